@@ -1,0 +1,1 @@
+"""Starter datasets, presets, studies and published scores, installed as `rdt_data`."""

@@ -1,0 +1,39 @@
+"""Learn control policies from logged data that may be corrupt.
+
+Exports load on first use, so that importing a torch-free module does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rdt.datasets import Trajectories, load_dataset, save_dataset
+    from rdt.errors import InputError
+    from rdt.policy import Policy, load_policy
+    from rdt.training import train
+
+__all__ = [
+    "InputError",
+    "Policy",
+    "Trajectories",
+    "load_dataset",
+    "load_policy",
+    "save_dataset",
+    "train",
+]
+
+_HOMES = {
+    "InputError": "errors",
+    "Policy": "policy",
+    "Trajectories": "datasets",
+    "load_dataset": "datasets",
+    "load_policy": "policy",
+    "save_dataset": "datasets",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rdt' has no attribute {name!r}")
+    return getattr(import_module(f"rdt.{_HOMES[name]}"), name)

@@ -1,0 +1,69 @@
+"""The registry of methods: the built-in ones, and those that other packages add."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pkgutil import resolve_name
+from typing import Any
+
+from rdt.errors import InputError, unknown
+from rdt.spec.run import RunSpec
+from rdt.spec.transformers import DTSpec, RDTSpec
+
+ENTRY_POINT_GROUP = "rdt.algorithms"
+
+
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    spec: type[RunSpec]
+    learner: str  # "module:Class" of a Learner; named, not imported, since it needs torch
+    presets: tuple[Traversable, ...] = ()  # TOML files of rules; later ones win
+    discrete: bool = False  # whether it takes discrete actions too
+    revision: int = 1  # part of a run's identity: raise it when the same settings learn otherwise
+
+    def learner_class(self) -> Any:
+        return resolve_name(self.learner)
+
+
+def _presets(*names: str) -> tuple[Traversable, ...]:
+    return tuple(files("rdt_data") / "presets" / f"{name}.toml" for name in names)
+
+
+BUILT_IN = {
+    "dt": Method(
+        "Decision Transformer", DTSpec, "rdt.algorithms.dt:DT", _presets("dt"), discrete=True
+    ),
+    "rdt": Method(
+        "Robust Decision Transformer",
+        RDTSpec,
+        "rdt.algorithms.robust_dt:RDT",
+        _presets("dt", "rdt"),
+        discrete=True,
+    ),
+}
+
+
+def method_names() -> list[str]:
+    outside = entry_points(group=ENTRY_POINT_GROUP).names
+    return [*BUILT_IN, *sorted(outside - BUILT_IN.keys())]
+
+
+@cache
+def find_method(name: str) -> Method:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        try:
+            method = entry.load()
+        except Exception as error:
+            raise InputError(
+                f"The method {name!r} failed to load from {entry.value}: {error!r}. "
+                "Fix or uninstall the package that registers it."
+            ) from error
+        if not isinstance(method, Method):
+            raise InputError(f"The entry point {entry.value} must name an rdt.spec.Method.")
+        return method
+    raise unknown("method", name, method_names())

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has a workbench folder, a cache and a Minari root of its own."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("WORKBENCH_HOME", str(folder))
+    monkeypatch.setenv("RDT_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the D4RL samples in ../shared/data, which the project does not ship")
+    return SHARED_DATA

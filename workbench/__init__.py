@@ -1,0 +1,1 @@
+"""The application: a queue, a database and two interfaces over the `rdt` library."""
