@@ -1,43 +1,38 @@
 """Logged episodes, as flat arrays in raw units."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import hashlib
+import json
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from rdt.datasets.spaces import (
+    ActionSpace,
+    Continuous,
+    Discrete,
+    ObservationLayout,
+    space_to_json,
+)
+from rdt.errors import InputError
+from rdt.randomness import stream
+
+if TYPE_CHECKING:
+    from rdt.spec import Element
+
+__all__ = ["ActionSpace", "Continuous", "Discrete", "ObservationLayout", "Trajectories"]
+
+FIELDS = {"state": "observations", "action": "actions", "reward": "rewards"}
+LARGEST_VALUE = 1e15  # no measurement is larger, and sums of squares stay within float32
+BLOCK = 1 << 18  # values handled at a time, where a whole temporary would double the memory
 
 
-@dataclass(frozen=True)
-class Continuous:
-    """Real-valued actions. A dimension without a declared bound has an infinite one."""
-
-    low: tuple[float, ...]
-    high: tuple[float, ...]
-
-
-@dataclass(frozen=True)
-class Discrete:
-    """Action ids from `start` to `start + count - 1`."""
-
-    count: int
-    start: int = 0
-
-
-ActionSpace = Continuous | Discrete
-
-
-@dataclass(frozen=True)
-class ObservationLayout:
-    """How an environment's observation becomes a flat row: its numeric parts, in order.
-
-    Each part is its path of keys (empty for a plain array) and its shape. Plain JSON.
-    """
-
-    parts: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...]
-
-    def flatten(self, observation: Any) -> NDArray[np.float32]:
-        """One observation, as the environment gives it or already flat, as a row (S,)."""
-        return np.asarray(observation, np.float32).reshape(-1)
+def blocks(values: NDArray[Any]) -> list[NDArray[Any]]:
+    """Views of consecutive rows, each small enough for the processor's cache."""
+    return np.array_split(values, min(len(values), values.size // BLOCK) or 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +51,41 @@ class Trajectories:
     name: str = "arrays"
     notes: tuple[str, ...] = ()  # what the reader assumed or left out
     extras: dict[str, Any] = field(default_factory=dict)  # JSON, saved with the data
+    space_declared: bool = True  # else `action_space` follows from the actions' dtype
+
+    @staticmethod
+    def from_arrays(
+        observations: Any,
+        actions: ArrayLike,
+        rewards: ArrayLike,
+        terminals: ArrayLike | None = None,
+        timeouts: ArrayLike | None = None,
+        *,
+        next_observations: Any = None,
+        action_space: Any = None,
+        env_id: str | None = None,
+        name: str = "arrays",
+        extras: dict[str, Any] | None = None,
+    ) -> "Trajectories":
+        """Copy N steps, logged in order. An episode ends where either flag is set.
+
+        `observations` is an array or a dictionary of arrays, with a row for each step, and
+        perhaps one more at the end of each episode. `action_space` is ours or Gymnasium's.
+        """
+        from rdt.datasets.arrays import assemble
+
+        return assemble(
+            observations,
+            actions,
+            rewards,
+            terminals,
+            timeouts,
+            next_observations=next_observations,
+            action_space=action_space,
+            env_id=env_id,
+            name=name,
+            extras=dict(extras or {}),
+        )
 
     @property
     def steps(self) -> int:
@@ -76,3 +106,122 @@ class Trajectories:
     @property
     def discrete(self) -> bool:
         return isinstance(self.action_space, Discrete)
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether every observed value is 0 or 1."""
+        return all(((part == 0) | (part == 1)).all() for part in blocks(self.observations))
+
+    def values(self, element: "Element") -> NDArray[Any]:
+        values: NDArray[Any] = getattr(self, FIELDS[element])
+        return values
+
+    def deviation(self, element: "Element") -> NDArray[np.float32]:
+        """σ of each column. In float32, rounding would give a constant column a spread."""
+        values = self.values(element)
+        mean = values.mean(axis=0, dtype=np.float64)
+        offsets = (part - mean for part in blocks(values))
+        squares = sum(np.einsum("n...,n...->...", offset, offset) for offset in offsets)
+        return np.asarray(np.sqrt(squares / len(values)), np.float32)
+
+    def flags(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """D4RL's `terminals` and `timeouts`, (N,) each."""
+        terminals, timeouts = np.zeros((2, self.steps), np.bool_)
+        terminals[self.starts[1:] - 1] = self.terminated
+        timeouts[self.starts[1:] - 1] = ~self.terminated
+        return terminals, timeouts
+
+    def successors(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """The observation after each step (N, S), and whether it is known (N,).
+
+        An unknown one repeats the step's own: never the next episode's first.
+        """
+        last = self.starts[1:] - 1
+        following = np.roll(self.observations, -1, axis=0)
+        known = np.ones(self.steps, np.bool_)
+        if self.final_observations is None:
+            following[last], known[last] = self.observations[last], False
+        else:
+            following[last] = self.final_observations
+        return following, known
+
+    def place(self, row: int) -> str:
+        episode = int(np.searchsorted(self.starts, row, side="right")) - 1
+        return f"episode {episode}, step {row - self.starts[episode]}"
+
+    def select(self, episodes: ArrayLike) -> "Trajectories":
+        """Those episodes, in that order."""
+        chosen = np.arange(self.episodes)[np.asarray(episodes)]
+        lengths = self.lengths[chosen]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
+        finals = self.final_observations
+        return replace(
+            self,
+            observations=self.observations[rows],
+            actions=self.actions[rows],
+            rewards=self.rewards[rows],
+            starts=starts,
+            terminated=self.terminated[chosen],
+            final_observations=None if finals is None else finals[chosen],
+        )
+
+    def subsample(self, fraction: float, seed: int) -> "Trajectories":
+        """⌊fraction · E⌋ whole episodes, but at least one, in their logged order."""
+        if not 0 < fraction <= 1:
+            raise InputError(f"The fraction is {fraction}. It must be above 0, and at most 1.")
+        count = max(1, math.floor(round(fraction * self.episodes, 6)))  # 0.29 · 100 < 29
+        if count == self.episodes:
+            return self
+        return self.select(np.sort(stream(seed, "sample").permutation(self.episodes)[:count]))
+
+    def content_hash(self) -> str:
+        """Covers all that can change a result: not the name, the notes or the file's format."""
+        facts = [space_to_json(self.action_space), self.layout.to_json(), self.env_id, self.extras]
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+        arrays = [self.observations, self.actions, self.rewards, self.starts, self.terminated]
+        if self.final_observations is not None:
+            arrays.append(self.final_observations)
+        for array in arrays:
+            digest.update(str(array.shape).encode())
+            digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()
+
+    def outside_bounds(self) -> NDArray[np.bool_]:
+        """The steps (N,) whose action lies outside the action space."""
+        space, actions = self.action_space, self.actions
+        if isinstance(space, Discrete):
+            return (actions < space.start) | (actions >= space.start + space.count)
+        low, high = np.array([space.low, space.high], np.float32)
+        return np.asarray(((actions < low) | (actions > high)).any(axis=1))
+
+    def require_finite(self) -> None:
+        """Refuse values that nothing can be learned from, naming the first of them."""
+        arrays = {name: getattr(self, name) for name in FIELDS.values()}
+        if self.final_observations is not None:
+            arrays["next_observations"] = self.final_observations
+        for name, values in arrays.items():
+            if values.min() > -LARGEST_VALUE and values.max() < LARGEST_VALUE:
+                continue
+            bad = unusable(values)
+            row, *column = np.unravel_index(bad.argmax(), bad.shape)
+            label = f"{name} column {column[0]}" if column else name
+            value = values[row, *column]
+            if name == "next_observations":
+                row = self.starts[row + 1] - 1
+            raise InputError(
+                f"{self.name}: {label} is {value:g} in {self.place(int(row))} (counting from 0; "
+                f"unusable values in {name}: {bad.sum():,}). Values must be finite and smaller "
+                f"than {LARGEST_VALUE:g}: repair those steps, or remove their episodes."
+            )
+        if self.discrete and (outside := self.outside_bounds()).any():
+            first = int(outside.argmax())
+            raise InputError(
+                f"{self.name}: the action is {self.actions[first]} in {self.place(first)}, but "
+                f"actions are {self.action_space}. Repair it, or declare a larger space."
+            )
+
+
+def unusable(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which values are NaN, infinite or absurdly large."""
+    return ~((values > -LARGEST_VALUE) & (values < LARGEST_VALUE))

@@ -1,0 +1,48 @@
+"""What we record beside the arrays, in either format, so that a dataset reads back whole."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rdt.datasets.arrays import declare_actions
+from rdt.datasets.spaces import ObservationLayout, space_from_json, space_to_json
+from rdt.datasets.trajectories import Trajectories
+from rdt.errors import InputError
+
+KEY = "rdt_workbench"
+VERSION = 1
+
+
+def annotations_of(data: Trajectories) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "env_id": data.env_id,
+        "action_space": space_to_json(data.action_space),
+        "space_declared": data.space_declared,
+        "layout": data.layout.to_json(),
+        "final_observations": data.final_observations is not None,
+        "extras": data.extras,
+    }
+
+
+def annotate(data: Trajectories, stored: Mapping[str, Any]) -> Trajectories:
+    """`data` as it was when `annotations_of` gave `stored`."""
+    if stored["version"] > VERSION:
+        raise InputError(
+            f"It was written by a newer RDT Workbench (format {stored['version']}; this one reads "
+            f"up to {VERSION}). Upgrade to read it."
+        )
+    layout = ObservationLayout.from_json(stored["layout"])
+    if layout.size != data.layout.size:
+        raise InputError(
+            f"Its observations have {data.layout.size} values, but were written as {layout}. "
+            f"After changing the columns, delete its {KEY} record."
+        )
+    return replace(
+        declare_actions(data, space_from_json(stored["action_space"])),
+        space_declared=stored["space_declared"],
+        env_id=data.env_id or stored["env_id"],
+        layout=layout,
+        final_observations=data.final_observations if stored["final_observations"] else None,
+        extras=dict(stored["extras"]),
+    )

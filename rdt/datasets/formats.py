@@ -1,0 +1,110 @@
+"""Reading and writing a dataset at a path, in whichever format the path implies."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rdt.datasets.catalogue import MINARI_ID, MINARI_METADATA, minari_root
+from rdt.datasets.trajectories import Trajectories
+from rdt.errors import InputError
+
+# By extension: the module in this package with the format's `read` and `write`.
+FORMATS = {".hdf5": "d4rl", ".h5": "d4rl", "": "minari_folder"}
+# How h5py, json and Minari, which checks with assertions, report a damaged file.
+DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, AssertionError)
+
+
+def read(path: Path) -> Trajectories:
+    if path.is_dir() and not (path / MINARI_METADATA).is_file():
+        raise InputError(
+            f"{path} is a folder, but not a Minari dataset: it has no {MINARI_METADATA}. Name "
+            "an HDF5 file, or one dataset's folder."
+        )
+    extension = "" if path.is_dir() else path.suffix.lower()
+    known = extension in FORMATS and (extension or path.is_dir())
+    try:
+        data: Trajectories = _format(extension if known else ".hdf5").read(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except ImportError as error:
+        raise InputError(f"Reading {path} needs a package that is missing: {error}") from None
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. Save a part of its episodes.") from None
+    except PermissionError:
+        raise InputError(f"{path} cannot be read: permission denied.") from None
+    except DAMAGE as error:
+        remedy = (
+            "It may be truncated or damaged: copy or download it again."
+            if known
+            else "A dataset is an HDF5 file in D4RL's layout, or a Minari folder."
+        )
+        raise InputError(f"{path} cannot be read ({error}). {remedy}") from None
+    return data
+
+
+def destination(out: str | os.PathLike[str], force: bool = False) -> Path:
+    """Where `save_dataset` would write, or its reason for refusing.
+
+    Text such as `lab/hopper-v0` is an id in Minari's root, unless `lab` is a folder here.
+    """
+    path = Path(out).expanduser()
+    if isinstance(out, str) and MINARI_ID.fullmatch(out) and not Path(path.parts[0]).is_dir():
+        path = minari_root() / out
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow a link)
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(
+            f"No format has the extension {path.suffix!r}. Use .hdf5 for D4RL's layout, or no "
+            "extension for a Minari folder."
+        )
+    if path.is_dir() and not (path / MINARI_METADATA).is_file():
+        raise InputError(f"{path} is a folder that is not a dataset. Choose a new name.")
+    if os.path.lexists(path) and not force:
+        raise InputError(f"{path} already exists. Choose another name, or replace it with --force.")
+    return path
+
+
+def save_dataset(
+    data: Trajectories,
+    out: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    masks: Mapping[Any, NDArray[np.bool_]] | None = None,
+) -> Path:
+    """Write all of it or nothing. `masks` go under `infos/corrupted`, which no reader loads."""
+    path = destination(out, force)
+    root = minari_root().absolute()
+    name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+    try:
+        with staged(path) as draft:
+            _format(path.suffix.lower()).write(replace(data, name=name), draft, masks or {})
+            destination(path, force)  # writing takes a while: the name may be taken by now
+    except ImportError as error:
+        raise InputError(f"Writing {path} needs a package that is missing: {error}") from None
+    except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
+        raise InputError(f"{path} could not be written: {error}") from None
+    return path
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A place for a draft, file or folder, that becomes `path` only if the block completes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        if os.path.lexists(path) and (path.is_dir() or draft.is_dir()):
+            path.rename(Path(scratch, ".replaced"))  # only a file can replace another directly
+        draft.replace(path)
+
+
+def _format(extension: str) -> ModuleType:
+    return import_module(f"rdt.datasets.{FORMATS[extension]}")

@@ -1,0 +1,69 @@
+"""Finding and making Gymnasium environments."""
+
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from rdt.errors import InputError
+from rdt.tasks.known import Task
+
+# Packages that register their environments only once they are imported.
+PLUG_INS = ("gymnasium_robotics", "minigrid", "rdt.tasks.four_rooms")
+INSTALLS = {
+    "gymnasium": "gymnasium[mujoco]",
+    "mujoco": "gymnasium[mujoco]",
+    "gymnasium_robotics": "gymnasium-robotics' 'mujoco<3.12",
+}
+
+
+def simulator_missing(task: Task) -> str | None:
+    """Why `task` cannot be simulated here, if it cannot. A known task imports nothing."""
+    for module in task.needs:
+        if not _installed(module):
+            return (
+                f"{task.env_id} needs {module}, which is not installed "
+                f"(pip install '{INSTALLS.get(module, module)}')."
+            )
+    return _failure_to_make(task) if task.family == "unknown" else None
+
+
+def registered_spec(env_id: str) -> Any:
+    """Gymnasium's EnvSpec, or None. As in `gymnasium.make`, `module:Id` imports `module`."""
+    from gymnasium import registry
+
+    module, _, name = env_id.rpartition(":")
+    for plug_in in (module,) if module else PLUG_INS:
+        if name not in registry and _installed(plug_in):
+            import_module(plug_in)
+    return registry.get(name)
+
+
+def make_env(task: Task, **settings: Any) -> Any:
+    """The environment without Gymnasium's checkers and time limit: the caller counts steps."""
+    import gymnasium
+
+    try:
+        spec = registered_spec(task.env_id)
+        if spec is None:
+            spec = gymnasium.spec(task.env_id)  # raises, suggesting a near name
+        bare = replace(spec, max_episode_steps=None, order_enforce=False, disable_env_checker=True)
+        return gymnasium.make(bare, **(task.settings | settings))
+    except Exception as error:  # an environment is other people's code, and may raise anything
+        reason = str(error).strip().rstrip(".") or type(error).__name__
+        raise InputError(f"{task.env_id} cannot be made here: {reason}.") from error
+
+
+def _failure_to_make(task: Task) -> str | None:
+    try:
+        make_env(task).close()
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
