@@ -1,0 +1,89 @@
+"""Results go to stdout, as a table or as strict JSON; messages go to stderr.
+
+Nothing printed here is read as markup, so a user's text stays text.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rdt.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+UNKNOWN = "–"
+UNLIMITED_WIDTH = 10_000
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A console that folds no line when it writes to a file or a pipe."""
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else UNLIMITED_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Tell the user something that is not the command's result."""
+    printable = message.encode(errors="backslashreplace").decode()
+    console(stderr=True).print(printable, style=style, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    """Print one strict JSON value: NaN and infinity become null, paths text."""
+    from workbench.store import finite
+
+    indent = 2 if sys.stdout.isatty() else None
+    print(json.dumps(finite(value), indent=indent, allow_nan=False, default=str))
+
+
+def print_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    right: Iterable[str] = (),
+    title: str | None = None,
+) -> None:
+    """Cells are values or `rich.text.Text`. The columns named in `right` align right."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+    )
+    right = set(right)
+    for header in headers:
+        table.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    console().print(table)
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    """Names beside values, leaving out those that are None or empty."""
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in fields.items():
+        if value not in (None, ""):
+            table.add_row(name, _cell(value))
+    console().print(table)
+
+
+def _cell(value: Any) -> Any:
+    from rich.text import Text
+
+    if isinstance(value, Text):
+        return value
+    if isinstance(value, float):
+        return Text(f"{value:.6g}")
+    return Text(UNKNOWN if value is None else str(value))
+
+
+def require_terminal(remedy: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(f"The app needs a terminal. {remedy}")
