@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = ["ActionSpace", "Continuous", "Discrete", "ObservationLayout", "Trajectories"]
 
 FIELDS = {"state": "observations", "action": "actions", "reward": "rewards"}
+ENV_EXTRAS = ("env_settings", "episode_limit", "reference_returns")  # they describe `env_id`
 LARGEST_VALUE = 1e15  # no measurement is larger, and sums of squares stay within float32
 BLOCK = 1 << 18  # values handled at a time, where a whole temporary would double the memory
 

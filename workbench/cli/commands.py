@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import db
+from workbench.cli import data, db, evaluate
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -42,4 +42,6 @@ def tui() -> None:
     run_app()
 
 
+app.command("eval")(evaluate.evaluate)
+app.add_typer(data.app, name="data")
 app.add_typer(db.app, name="db")
