@@ -1,9 +1,10 @@
 """How good a policy is: batched, seeded rollouts, or its error on held-out episodes."""
 
+import math
 from pathlib import Path
 from pkgutil import resolve_name
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 SIDE_BY_SIDE = 25  # episodes: more would save little time, and each holds a simulator
 SHORTEST_CAP = 1000  # steps, for an environment that has no time limit
-HELD_OUT_SPAN = 1000  # steps of a held-out episode that are replayed
+HELD_OUT_STEPS = 5000  # evenly spaced: enough for two digits, whatever the dataset's size
+BATCH_STEPS = 2048  # in the windows of one forward pass
 
 
 def evaluate(
@@ -129,23 +131,43 @@ def roll_out(
 def held_out_error(policy: "Policy", held_out: Trajectories) -> Outcome:
     """The mean squared error of the policy's actions in raw units, or its share of wrong ids.
 
-    The policy is shown the logged history, and is asked for its usual target return.
+    At each step the policy is shown the logged history, and the return that really followed.
     """
-    starts, lengths = held_out.starts[:-1], held_out.lengths
-    rollout = policy.start(held_out.episodes)
-    rewards, executed = np.zeros(held_out.episodes, np.float32), None
-    total = 0.0
-    for step in range(int(lengths.max())):
-        rows = starts + step
-        chosen, logged = (
-            rollout.act(held_out.observations[rows], rewards, executed),
-            held_out.actions[rows],
-        )
-        errors = chosen != logged if held_out.discrete else np.square(chosen - logged, dtype=float)
-        total += float(errors.sum())
-        going = lengths > step + 1
-        if going.any() and not going.all():
-            rollout.keep(going)
-        starts, lengths = starts[going], lengths[going]
-        rewards, executed = held_out.rewards[rows[going]], logged[going]
-    return Outcome(action_error=total / held_out.actions.size)
+    count = min(held_out.steps, HELD_OUT_STEPS)
+    rows = np.arange(count) * held_out.steps // count
+    chosen, logged = _imitate(policy, held_out, rows), held_out.actions[rows]
+    errors = chosen != logged if held_out.discrete else np.square(chosen - logged, dtype=float)
+    return Outcome(action_error=float(errors.mean()))
+
+
+def _imitate(policy: "Policy", data: Trajectories, rows: NDArray[np.int64]) -> NDArray[Any]:
+    """The policy's most likely actions in those rows. Windows of one length form a batch."""
+    import torch
+
+    from rdt.algorithms.learner import History
+
+    units, conditioning = policy.units, policy.conditioning
+    episodes = np.searchsorted(data.starts, rows, side="right") - 1
+    times = rows - data.starts[episodes]
+    if conditioning and conditioning.last_timestep is not None:
+        times = np.minimum(times, conditioning.last_timestep)
+    earned = np.concatenate([[0], np.cumsum(data.rewards, dtype=np.float64)])
+    earned *= conditioning.return_scale if conditioning else 0
+
+    chosen = np.empty_like(data.actions[rows])
+    lengths = np.minimum(times + 1, policy.actor.context)
+    for length in np.unique(lengths):
+        alike, back = np.flatnonzero(lengths == length), np.arange(1 - length, 1)
+        for batch in np.array_split(alike, math.ceil(len(alike) * length / BATCH_STEPS)):
+            window = rows[batch, None] + back  # (B, K)
+            returns = earned[data.starts[episodes[batch, None] + 1]] - earned[window]
+            history = (
+                units.encode_states(data.observations[window]),
+                units.encode_actions(data.actions[window]),
+                returns.astype(np.float32),
+                times[batch, None] + back,
+            )
+            with torch.inference_mode():
+                outputs = policy.actor.act(History(*map(torch.from_numpy, history))).numpy()
+            chosen[batch] = units.decode_actions(outputs.argmax(1) if data.discrete else outputs)
+    return chosen

@@ -12,6 +12,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(folder))
     monkeypatch.setenv("RDT_CACHE", str(folder / "cache"))
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
+    monkeypatch.setenv("RDT_OFFLINE", "1")
     return folder
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rdt.algorithms.device_data import DeviceData
 from rdt.spec import Element, RunSpec
-from rdt.units import Shapes
+from rdt.units import Conditioning, Shapes
 
 Spec = TypeVar("Spec", bound=RunSpec)
 
@@ -39,8 +39,6 @@ class Learner(nn.Module, Generic[Spec]):
     shape, changes its state in place, and never reads a tensor's value in Python.
     """
 
-    corrects: tuple[Element, ...] = ()  # the elements that it rewrites in `data`
-
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:
         """`dtype` is for hidden layers. Inputs, outputs and losses stay in float32."""
         super().__init__()
@@ -60,3 +58,11 @@ class Learner(nn.Module, Generic[Spec]):
     def update(self, phase: Hashable) -> dict[str, Tensor]:
         """Learn from one batch. Returns scalar metrics, with the same names in every phase."""
         raise NotImplementedError
+
+    def conditioning(self) -> Conditioning | None:
+        """What the policy is to be asked for, if it takes returns. From the data as it now is."""
+        return None
+
+    def rewritten(self) -> dict[Element, Tensor]:
+        """For each element that the method corrects in `data`, the rows it has changed: (N,)."""
+        return {}

@@ -1,6 +1,6 @@
 """What a run is. Each setting is declared once, here, and nothing here imports torch."""
 
-from rdt.spec.methods import Method, find_method, method_names
+from rdt.spec.methods import Method, find_method, load_spec, method_names
 from rdt.spec.presets import Situation, resolve
 from rdt.spec.run import ELEMENTS, MODES, PRESETS, SEEDS, Element, RunSpec
 
@@ -14,6 +14,7 @@ __all__ = [
     "RunSpec",
     "Situation",
     "find_method",
+    "load_spec",
     "method_names",
     "resolve",
 ]

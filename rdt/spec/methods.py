@@ -1,5 +1,6 @@
 """The registry of methods: the built-in ones, and those that other packages add."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -67,3 +68,8 @@ def find_method(name: str) -> Method:
             raise InputError(f"The entry point {entry.value} must name an rdt.spec.Method.")
         return method
     raise unknown("method", name, method_names())
+
+
+def load_spec(stored: Mapping[str, Any]) -> RunSpec:
+    """The inverse of `spec.model_dump(mode="json")`."""
+    return find_method(stored["algo"]).spec.parse(stored)

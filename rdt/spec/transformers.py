@@ -42,7 +42,9 @@ class RDTSpec(DTSpec):
         1.0, ge=0, description="λ, the weight of reward prediction in the loss; 0 turns it off."
     )
     reward_scale: float | None = Field(
-        None, gt=0, description="Multiplies reward labels; by default 1 ÷ their deviation."
+        None,
+        gt=0,
+        description="Multiplies reward labels; by default their root mean square becomes 1.",
     )
     beta_action: float = Field(
         0.1, ge=0, description="β of the Gaussian weights on action errors; 0 turns them off."
@@ -58,6 +60,18 @@ class RDTSpec(DTSpec):
         0.5, ge=0, le=1, description="The share of the run after which correction begins."
     )
     correct_every: int = Field(1, ge=1, description="F: correct on every F-th update.")
+    error_memory: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The share of the run over which the errors' mean and variance are kept; "
+        "by default nothing is forgotten.",
+    )
+    weighted_errors: bool = Field(
+        False,
+        description="Take the errors' mean and variance under the Gaussian weights, so that "
+        "corrupt samples do not inflate them.",
+    )
 
     @model_validator(mode="after")
     def _corrections_have_predictions(self) -> Self:

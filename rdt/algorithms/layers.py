@@ -1,0 +1,77 @@
+"""Linear maps and dropout, each by the quickest route that its device offers."""
+
+import platform
+from functools import lru_cache
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# Torch gives float32 products to MKL, which runs at under half of oneDNN's speed on AMD's
+# processors. oneDNN costs more to call, so it pays only above some number of multiplications.
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+ONEDNN_PAYS_FROM = 2_000_000
+MASK_OFFSETS = 2**20
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`."""
+    suits_onednn = HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
+    if not suits_onednn or inputs.numel() * len(weight) < ONEDNN_PAYS_FROM:
+        return F.linear(inputs, weight, bias)
+    if not torch.is_grad_enabled():
+        return _onednn_linear(inputs, weight, bias)
+    return _OneDnnLinear.apply(inputs, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return linear(inputs, self.weight, self.bias)
+
+
+def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _onednn_linear(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        for_inputs, for_weight, for_bias = ctx.needs_input_grad
+        rows, gradient_rows = inputs.flatten(0, -2), gradient.flatten(0, -2)
+        weight_gradient = None
+        if for_weight and rows.shape[1] < gradient_rows.shape[1]:  # the first factor is copied
+            weight_gradient = _onednn_linear(rows.T, gradient_rows.T).T
+        elif for_weight:
+            weight_gradient = _onednn_linear(gradient_rows.T, rows.T)
+        return (
+            _onednn_linear(gradient, weight.T) if for_inputs else None,
+            weight_gradient,
+            gradient_rows.sum(0) if for_bias else None,
+        )
+
+
+class Dropout(nn.Dropout):
+    """Drawing masks would take a third of a CPU update, so there a mask is cut from a long,
+    fixed run of independent draws, at a random offset."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return inputs
+        if not inputs.is_cpu:
+            return F.dropout(inputs, self.p)
+        draws = _draws(self.p, inputs.numel(), inputs.dtype)
+        offset = int(torch.randint(MASK_OFFSETS, ()))
+        return inputs * draws[offset : offset + inputs.numel()].view(inputs.shape)
+
+
+@lru_cache(maxsize=32)
+def _draws(share: float, size: int, dtype: torch.dtype) -> Tensor:
+    kept = torch.rand(size + MASK_OFFSETS, generator=torch.Generator().manual_seed(size)) >= share
+    return (kept / (1 - share)).to(dtype)

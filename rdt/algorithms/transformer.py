@@ -1,0 +1,168 @@
+"""The Decision Transformer's network (Chen et al. 2021), as the RDT paper's code lays it out.
+
+Shapes: B windows of K steps, T tokens in a window, width W.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from rdt.algorithms.layers import Dropout, Linear, linear
+from rdt.algorithms.learner import Actor, History
+from rdt.spec.transformers import DTSpec
+from rdt.units import Shapes
+
+Pick = Callable[[Tensor], Tensor]  # (B, T, ·) → the tokens whose outputs are needed
+
+
+def every_token(tokens: Tensor) -> Tensor:
+    return tokens
+
+
+class NormedLinear(nn.Module):
+    """LayerNorm, then a linear map."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.map = nn.Linear(width, outputs)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return linear(*self.factors(tokens))
+
+    def factors(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Inputs, weight and bias of a linear map with this module's result."""
+        weight, bias = self.map.weight, self.map.bias
+        if not (self.training and tokens.is_cpu and tokens.dtype == torch.bfloat16):
+            return self.norm(tokens), weight, bias
+        # On a CPU, LayerNorm sums its own parameters' gradients in bfloat16, and gets them up
+        # to a fifth wrong. Moved into the map, they come from a matrix product.
+        plain = F.layer_norm(tokens, tokens.shape[-1:])
+        return plain, weight * self.norm.weight, torch.addmv(bias, weight, self.norm.bias)
+
+
+class Attention(nn.Module):
+    """Causal, with its pre-norm. Padding is on the right, so causality alone hides it."""
+
+    def __init__(self, spec: DTSpec) -> None:
+        super().__init__()
+        self.heads = spec.heads
+        self.query_key_value = NormedLinear(spec.width, 3 * spec.width)
+        self.output = Linear(spec.width, spec.width)
+        self.dropout = Dropout(spec.attention_dropout)
+
+    def forward(self, tokens: Tensor, pick: Pick) -> Tensor:
+        count, length, width = tokens.shape
+        if self.heads == 1 and tokens.is_cpu and count * length > 2 * width:
+            return self._folded(tokens, pick)
+        stacked = self.query_key_value(tokens).view(count, length, 3, self.heads, -1)
+        queries, keys, values = (part.transpose(1, 2) for part in stacked.unbind(2))
+        mixed = F.scaled_dot_product_attention(
+            queries, keys, values, dropout_p=self.dropout.p * self.training, is_causal=True
+        )
+        return self.output(pick(mixed.transpose(1, 2).flatten(2)))
+
+    def _folded(self, tokens: Tensor, pick: Pick) -> Tensor:
+        """The same for one head, with two large products where there were four.
+
+        (Qx + q)·(Ky + k) is (KᵀQx + Kᵀq)·y plus terms without y, which softmax ignores; and
+        the output map can be applied to the values before they are mixed.
+        """
+        _, length, width = tokens.shape
+        normed, weight, bias = self.query_key_value.factors(tokens)
+        (query, key, value), (query_bias, _, value_bias) = weight.chunk(3), bias.chunk(3)
+        output = self.output.weight
+        queries = linear(pick(normed), key.T @ query, query_bias @ key)
+        values = linear(normed, output @ value, output @ value_bias)
+        future = tokens.new_full((1, length, length), -torch.inf).triu(1)
+        scores = torch.baddbmm(pick(future), queries, normed.mT, alpha=width**-0.5)
+        return torch.baddbmm(self.output.bias, self.dropout(scores.softmax(-1)), values)
+
+
+class Block(nn.Module):
+    def __init__(self, spec: DTSpec) -> None:
+        super().__init__()
+        self.attention = Attention(spec)
+        self.expand = NormedLinear(spec.width, 4 * spec.width)
+        self.contract = Linear(4 * spec.width, spec.width)
+        self.dropout = Dropout(spec.dropout)
+
+    def forward(self, tokens: Tensor, pick: Pick) -> Tensor:
+        tokens = pick(tokens) + self.dropout(self.attention(tokens, pick))
+        return tokens + self.dropout(self.contract(F.gelu(self.expand(tokens))))
+
+
+class DecisionTransformer(Actor):
+    """Reads (return-to-go, state, action) tokens; predicts each action from its state's token."""
+
+    def __init__(self, spec: DTSpec, shapes: Shapes, dtype: torch.dtype) -> None:
+        super().__init__()
+        width = spec.width
+        self.spec, self.shapes, self.dtype, self.context = spec, shapes, dtype, spec.context
+        self.tokens_per_step = 3 if spec.use_returns else 2
+
+        self.embed_return = nn.Linear(1, width) if spec.use_returns else None
+        self.embed_state: nn.Module = Linear(shapes.state_size, width)
+        action_map = nn.Embedding if shapes.discrete else nn.Linear
+        self.embed_action = action_map(shapes.action_size, width)
+        self.embed_time = nn.Embedding(
+            shapes.timesteps if spec.use_timesteps else spec.context, width
+        )
+        self.input_norm = nn.LayerNorm(width)
+        self.input_dropout = Dropout(spec.embedding_dropout)
+        self.blocks = nn.ModuleList(Block(spec) for _ in range(spec.blocks))
+        self.output_norm: nn.Module = nn.Sequential(nn.LayerNorm(width), Dropout(spec.dropout))
+        self.action_head = nn.Linear(width, shapes.action_size)
+
+        self.initialise()
+        self.blocks.to(dtype)
+
+    def initialise(self) -> None:
+        self.apply(initialise_like_gpt)
+        for module in self.modules():
+            if isinstance(module, Attention):
+                nn.init.xavier_uniform_(module.query_key_value.map.weight)
+
+    def forward(self, history: History, with_action_tokens: bool = False) -> Tensor:
+        """Each step's output at its state token, and perhaps its action token: (B, K, 1|2, W)."""
+        kinds = slice(-2, None) if with_action_tokens else slice(-2, -1)
+
+        def pick(tokens: Tensor) -> Tensor:
+            return tokens.unflatten(1, (-1, self.tokens_per_step))[:, :, kinds].flatten(1, 2)
+
+        return self.transform(self.embed(history), pick).unflatten(1, (-1, 1 + with_action_tokens))
+
+    def act(self, history: History) -> Tensor:
+        latest = self.transform(self.embed(history), lambda tokens: tokens[:, -2:-1])
+        return self.predict_actions(latest[:, 0])
+
+    def predict_actions(self, state_outputs: Tensor) -> Tensor:
+        outputs = self.action_head(state_outputs)
+        return outputs if self.shapes.discrete else outputs.tanh()
+
+    def embed(self, history: History) -> Tensor:
+        """(B, K, tokens per step, W), in float32."""
+        tokens = [self.embed_state(history.states), self.embed_action(history.actions)]
+        if self.embed_return is not None:
+            tokens.insert(0, self.embed_return(history.returns[..., None]))
+        if self.spec.use_timesteps:
+            times = self.embed_time(history.timesteps.clamp(max=self.shapes.timesteps - 1))
+        else:
+            times = self.embed_time.weight[: history.timesteps.shape[1]]
+        return torch.stack(tokens, 2) + times.unsqueeze(-2)
+
+    def transform(self, embedded: Tensor, pick: Pick) -> Tensor:
+        """The picked tokens' outputs. The last block spends nothing on the others."""
+        tokens = self.input_dropout(self.input_norm(embedded.flatten(1, 2)).to(self.dtype))
+        for depth, block in enumerate(self.blocks, 1):
+            tokens = block(tokens, pick if depth == len(self.blocks) else every_token)
+        return self.output_norm(tokens.float())
+
+
+def initialise_like_gpt(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear | nn.Embedding):
+        nn.init.normal_(module.weight, std=0.02)
+    if isinstance(module, nn.Linear):
+        nn.init.zeros_(module.bias)
