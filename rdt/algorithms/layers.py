@@ -44,7 +44,8 @@ class _OneDnnLinear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
-        rows, gradient_rows = inputs.flatten(0, -2), gradient.flatten(0, -2)
+        # A second factor with gaps in it would get oneDNN's reference code, 500 times slower.
+        rows, gradient_rows = (each.contiguous().flatten(0, -2) for each in (inputs, gradient))
         weight_gradient = None
         if for_weight and rows.shape[1] < gradient_rows.shape[1]:  # the first factor is copied
             weight_gradient = _onednn_linear(rows.T, gradient_rows.T).T
