@@ -40,11 +40,12 @@ def corrupt(clean: Trajectories, spec: RunSpec, listener: Listener = ignore) -> 
     for element, mode in spec.attacks.items():
         rng = stream(spec.seed_for("corruption"), element)
         rows = np.flatnonzero(rng.random(clean.steps) < spec.rate)
-        values, mask = clean.values(element).copy(), np.zeros(clean.steps, np.bool_)
+        values, mask = clean.values(element), np.zeros(clean.steps, np.bool_)
         if len(rows):
             attacked = ATTACKS[mode](clean, element, rows, spec, rng, listener)
             # A zero reward survives negation. To miss it is no fault of a detector's.
             mask[rows] = (attacked != values[rows]).reshape(len(rows), -1).any(axis=1)
+            values = values.copy()
             values[rows] = attacked
         changes[FIELDS[element]], masks[element] = values, mask
     return Corrupted(replace(clean, **changes), masks)

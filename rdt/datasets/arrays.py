@@ -140,7 +140,11 @@ def declare_actions(data: Trajectories, space: ActionSpace) -> Trajectories:
 
 def numeric_parts(observations: Any) -> tuple[dict[Keys, Any], list[str]]:
     """The numeric columns among the observations' parts, and the names of the other parts."""
-    if isinstance(observations, list) and observations and isinstance(observations[0], Mapping):
+    if (
+        isinstance(observations, list | tuple)
+        and observations
+        and isinstance(observations[0], Mapping)
+    ):
         raise InputError("Give observations as a dictionary of arrays, not a list of dictionaries.")
     parts, left_out = {}, []
     for keys, part in leaves(observations):

@@ -22,7 +22,7 @@ TIMEOUTS = ("timeouts", "truncations")
 
 
 def read(path: Path) -> Trajectories:
-    with h5py.File(path, "r") as file:
+    with h5py.File(path, "r", rdcc_nbytes=0) as file:  # no cache: each chunk is read once
         if missing := [name for name in REQUIRED if name not in file]:
             raise InputError(
                 f"It has no {' or '.join(missing)}, only: {', '.join(list(file)[:12]) or 'nothing'}"

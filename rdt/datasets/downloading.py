@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pooch
+import requests
 from filelock import FileLock
 
 from rdt.datasets.catalogue import MINARI_METADATA, Hosted, minari_root
@@ -114,8 +115,6 @@ def _lock(path: Path) -> FileLock:
 
 
 def _reason(error: Exception) -> str:
-    import requests
-
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the server answered {error.response.status_code} {error.response.reason}"
     if isinstance(error, requests.RequestException):

@@ -96,11 +96,14 @@ def save_dataset(
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A place for a draft, file or folder, that becomes `path` only if the block completes."""
+    """Like `rdt.files.replacing`, for a draft that may be a folder, and keeps `path`'s name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
         yield draft
+        for file in filter(Path.is_file, Path(scratch).rglob("*")):
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
         if os.path.lexists(path) and (path.is_dir() or draft.is_dir()):
             path.rename(Path(scratch, ".replaced"))  # only a file can replace another directly
         draft.replace(path)

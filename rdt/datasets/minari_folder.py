@@ -1,21 +1,24 @@
 """Minari's layout: a folder with a group of arrays for each episode. Imports Gymnasium."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import h5py
 import minari
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import WrapperSpec
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from numpy.typing import NDArray
 
 from rdt.datasets.annotations import KEY, annotate, annotations_of
 from rdt.datasets.arrays import (
-    assemble,
+    declare_actions,
     layout_of,
     left_out_notes,
     numeric_parts,
@@ -23,12 +26,20 @@ from rdt.datasets.arrays import (
     require_within_limits,
 )
 from rdt.datasets.catalogue import minari_id_for
-from rdt.datasets.spaces import Discrete, ObservationLayout, space_from_gymnasium
+from rdt.datasets.spaces import Discrete, ObservationLayout, keyed, space_from_gymnasium
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
 from rdt.tasks.registry import registered_spec
 
-WRAPPERS_NOTE = "It was recorded through wrappers that evaluation does not apply: {}."
+COLUMNS = ("observations", "actions", "rewards", "terminations")
+EPISODES_PER_OPENING = 100  # HDF5 caches its index until closing, and that outgrows the arrays
+# Wrappers that only watch an environment, by the start of their entry points.
+ONLOOKERS = (
+    "minari.",
+    "gymnasium.wrappers.rendering:",
+    "gymnasium.wrappers.common:RecordEpisodeStatistics",
+    "gymnasium.wrappers.record_",
+)
 
 
 def read(folder: Path) -> Trajectories:
@@ -39,13 +50,17 @@ def read(folder: Path) -> Trajectories:
     storage = MinariStorage.read(folder / "data")
     action_space = space_from_gymnasium(storage.action_space)
 
-    observations, finals, actions, rewards, terminated = [], [], [], [], []
-    layout, left_out = None, []
-    for episode in storage.get_episodes(range(storage.total_episodes)):
+    # A bytearray grows in place. Joining a list of episodes would take twice the memory.
+    observations, finals = bytearray(), bytearray()
+    actions, rewards, terminated = [], [], []
+    layout = None
+    for episode in _stored_episodes(
+        storage, metadata["observation_space"] + metadata["action_space"]
+    ):
         steps = len(episode["rewards"])
         if not steps:
             continue
-        parts, left_out = numeric_parts(episode["observations"])
+        parts, left_out = numeric_parts(keyed(episode["observations"]))
         layout = layout or layout_of(parts)
         require_within_limits(metadata["total_steps"], layout.size)
         rows = read_rows(parts)
@@ -60,54 +75,77 @@ def read(folder: Path) -> Trajectories:
                 f"The observations of episode {episode['id']} are {layout_of(parts)}, but "
                 f"earlier ones are {layout}."
             )
-        observations.append(rows[:steps])
-        finals.append(rows[steps:])
+        observations += rows[:steps].tobytes()
+        finals += rows[steps:].tobytes()
         actions.append(np.reshape(episode["actions"], (steps, -1)))
-        rewards.append(np.reshape(episode["rewards"], (steps, -1)))
+        rewards.append(np.reshape(episode["rewards"], steps))
         terminated.append(np.any(episode["terminations"][-1]))
     if layout is None:
         raise InputError("It has no episodes.")
 
-    last = np.cumsum([len(part) for part in rewards]) - 1
-    terminals, timeouts = np.zeros((2, last[-1] + 1), np.bool_)
-    terminals[last], timeouts[last] = terminated, True
-    rows, final_rows = np.concatenate(observations), np.concatenate(finals)
-    del observations, finals
-    env_id, extras, notes = _environment(metadata)
-    data = assemble(
-        rows,
-        np.concatenate(actions),
-        np.concatenate(rewards),
-        terminals,
-        timeouts,
-        action_space=action_space,
-    )
-    data = replace(
-        data,
-        layout=layout,
-        final_observations=final_rows if len(final_rows) == len(last) else None,
-        env_id=env_id,
-        name=metadata.get("dataset_id") or folder.name,
-        notes=(*left_out_notes(left_out), *notes),
-        extras=extras,
-    )
+    final_rows = np.frombuffer(finals, np.float32).reshape(-1, layout.size)
+    env_id, extras = _environment(metadata)
+    with np.errstate(over="ignore"):
+        data = Trajectories(
+            observations=np.frombuffer(observations, np.float32).reshape(-1, layout.size),
+            actions=np.concatenate(actions),
+            rewards=np.concatenate(rewards, dtype=np.float32),
+            starts=np.cumsum([0, *map(len, rewards)]),
+            terminated=np.array(terminated),
+            action_space=action_space,
+            layout=layout,
+            final_observations=final_rows if len(final_rows) == len(rewards) else None,
+            env_id=env_id,
+            name=metadata.get("dataset_id") or folder.name,
+            notes=tuple(left_out_notes(left_out)),
+            extras=extras,
+        )
+        data = declare_actions(data, action_space)
     return annotate(data, metadata[KEY]) if KEY in metadata else data
 
 
-def _environment(metadata: Mapping[str, Any]) -> tuple[str | None, dict[str, Any], list[str]]:
-    """The environment's id, its settings as extras, and notes. No code that it names is run."""
+def _stored_episodes(storage: MinariStorage, spaces_text: str) -> Iterator[dict[str, Any]]:
+    numbers = range(storage.total_episodes)
+    if storage.FORMAT != "hdf5" or "uint8" in spaces_text:  # bytes may be stored as JPEG
+        yield from storage.get_episodes(numbers)
+        return
+    # Minari's reader also decodes every info, and takes three times as long without any.
+    for first in numbers[::EPISODES_PER_OPENING]:
+        with h5py.File(storage.data_path / "main_data.hdf5", "r") as file:
+            for number in numbers[first : first + EPISODES_PER_OPENING]:
+                group = h5py.h5o.open(file.id, b"episode_%d" % number)
+                yield {"id": number} | {name: _load(group, name.encode()) for name in COLUMNS}
+
+
+def _load(group: Any, name: bytes) -> Any:
+    item = h5py.h5o.open(group, name)
+    if isinstance(item, h5py.h5g.GroupID):  # a dictionary, or a tuple with keys such as _index_0
+        return {key.decode().removeprefix("_index_"): _load(item, key) for key in item}
+    shape = item.shape
+    require_within_limits(shape[0], math.prod(shape[1:]))
+    values = np.empty(shape, item.dtype)
+    item.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
+
+
+def _environment(metadata: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The environment's id, and its set-up as extras. Its entry point is never called."""
     spec = json.loads(metadata.get("eval_env_spec") or metadata.get("env_spec") or "{}")
     settings = dict(spec.get("kwargs") or {})
     settings.pop("render_mode", None)
     references = [metadata.get("ref_min_score"), metadata.get("ref_max_score")]
+    wrappers = [
+        [wrapper["entry_point"], wrapper.get("kwargs") or {}]
+        for wrapper in spec.get("additional_wrappers") or ()
+        if not wrapper["entry_point"].startswith(ONLOOKERS)
+    ]
     extras = {
         "env_settings": settings,
+        "env_wrappers": wrappers,
         "episode_limit": spec.get("max_episode_steps"),
         "reference_returns": None if None in references else references,
     }
-    wrappers = [wrapper["name"] for wrapper in spec.get("additional_wrappers") or ()]
-    notes = [WRAPPERS_NOTE.format(", ".join(wrappers))] if wrappers else []
-    return spec.get("id"), {key: value for key, value in extras.items() if value}, notes
+    return spec.get("id"), {key: value for key, value in extras.items() if value}
 
 
 def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
@@ -118,6 +156,10 @@ def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_
             env_spec,
             kwargs=env_spec.kwargs | data.extras.get("env_settings", {}),
             max_episode_steps=data.extras.get("episode_limit", env_spec.max_episode_steps),
+            additional_wrappers=tuple(
+                WrapperSpec(entry_point.partition(":")[2], entry_point, settings)
+                for entry_point, settings in data.extras.get("env_wrappers", ())
+            ),
         )
     folder.mkdir()
     storage = MinariStorage.new(

@@ -51,7 +51,7 @@ def space_to_json(space: ActionSpace) -> dict[str, Any]:
     if isinstance(space, Discrete):
         return asdict(space)
     return {
-        side: [bound if math.isfinite(bound) else None for bound in bounds]
+        side: [float(bound) if math.isfinite(bound) else None for bound in bounds]
         for side, bounds in asdict(space).items()
     }
 
@@ -79,14 +79,20 @@ def space_from_gymnasium(space: Any) -> ActionSpace:
     )
 
 
+def keyed(observation: Any) -> Any:
+    """The observation with each of Gymnasium's tuples as a dictionary, keyed by place."""
+    if isinstance(observation, tuple):
+        return {str(place): keyed(part) for place, part in enumerate(observation)}
+    if isinstance(observation, Mapping):
+        return {key: keyed(part) for key, part in observation.items()}
+    return observation
+
+
 def leaves(tree: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    """The parts of nested mappings and tuples: keys in sorted order, places in their own."""
+    """The parts of nested mappings, in the order of their sorted keys."""
     if isinstance(tree, Mapping):
-        for key in sorted(tree):
-            yield from leaves(tree[key], (*keys, key))
-    elif isinstance(tree, tuple):
-        for place, part in enumerate(tree):
-            yield from leaves(part, (*keys, str(place)))
+        for key in sorted(tree, key=str):
+            yield from leaves(tree[key], (*keys, str(key)))
     else:
         yield keys, tree
 
@@ -107,7 +113,7 @@ class ObservationLayout:
     @classmethod
     def of(cls, observation: Any) -> Self:
         """The layout of one observation, as an environment gives it."""
-        arrays = ((keys, np.asarray(part)) for keys, part in leaves(observation))
+        arrays = ((keys, np.asarray(part)) for keys, part in leaves(keyed(observation)))
         return cls(tuple((keys, array.shape) for keys, array in arrays if is_numeric(array)))
 
     @classmethod
@@ -128,7 +134,7 @@ class ObservationLayout:
     def flatten(self, observation: Any) -> NDArray[np.float32]:
         """One observation, as the environment gives it or already flat, as a row (S,)."""
         if self.nested and isinstance(observation, Mapping | tuple):
-            parts = dict(leaves(observation))
+            parts = dict(leaves(keyed(observation)))
             try:
                 observation = np.concatenate([np.ravel(parts[keys]) for keys, _ in self.parts])
             except KeyError as error:

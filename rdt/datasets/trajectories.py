@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["ActionSpace", "Continuous", "Discrete", "ObservationLayout", "Trajectories"]
 
 FIELDS = {"state": "observations", "action": "actions", "reward": "rewards"}
-ENV_EXTRAS = ("env_settings", "episode_limit", "reference_returns")  # they describe `env_id`
+# The keys of `extras` that say how the environment was set up.
+ENV_EXTRAS = ("env_settings", "env_wrappers", "episode_limit", "reference_returns")
 LARGEST_VALUE = 1e15  # no measurement is larger, and sums of squares stay within float32
 BLOCK = 1 << 18  # values handled at a time, where a whole temporary would double the memory
 

@@ -37,6 +37,7 @@ def find_task(data: Trajectories, env: str | None = None) -> Task | None:
         else task.reference_returns,
         episode_limit=data.extras.get("episode_limit") or task.episode_limit,
         settings=data.extras.get("env_settings", {}),
+        wrappers=data.extras.get("env_wrappers", []),
     )
 
 
@@ -56,7 +57,7 @@ def fit_to_task(data: Trajectories, task: Task | None) -> Trajectories:
 
 def _check_observations(layout: ObservationLayout, task: Task) -> ActionSpace | None:
     """Returns the task's action space, where that can be known."""
-    if task.observation_size and not task.settings and not layout.nested:
+    if task.standard and task.observation_size and not layout.nested:
         offered = ObservationLayout((((), (task.observation_size,)),))
         space = task.action_space
     elif simulator_missing(task):

@@ -1,5 +1,6 @@
 """The tasks that we can describe and score without asking a simulator."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,7 +19,18 @@ class Task:
     action_space: ActionSpace | None = None
     needs: tuple[str, ...] = ("gymnasium",)  # the modules that its simulator imports
     settings: dict[str, Any] = field(default_factory=dict, hash=False)  # for `gymnasium.make`
+    wrappers: list[Any] = field(default_factory=list, hash=False)  # [entry point, settings]
     evaluator: str | None = None  # "module:function" that stands in for `evaluate`
+
+    @property
+    def standard(self) -> bool:
+        """Whether it is one of KNOWN, set up as described there."""
+        return self.family != "unknown" and not (self.settings or self.wrappers)
+
+    @property
+    def recipe(self) -> str:
+        """Equal for tasks whose environments are made alike."""
+        return json.dumps([self.env_id, self.settings, self.wrappers], sort_keys=True)
 
     def score(self, total_reward: float) -> float | None:
         """D4RL's normalised score (Fu et al. 2020)."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import Any
 
 from rdt.errors import InputError
@@ -10,6 +11,14 @@ from rdt.tasks.known import Task
 
 # Packages that register their environments only once they are imported.
 PLUG_INS = ("gymnasium_robotics", "minigrid", "rdt.tasks.four_rooms")
+# A dataset names its wrappers, so it could name any code. These depend on their settings alone.
+TRUSTED_WRAPPERS = (
+    "gymnasium.wrappers.transform_",
+    "gymnasium.wrappers.stateful_action:",
+    "gymnasium.wrappers.stateful_observation:FrameStackObservation",
+    "gymnasium.wrappers.stateful_observation:TimeAwareObservation",
+    "minigrid.wrappers:",
+)
 INSTALLS = {
     "gymnasium": "gymnasium[mujoco]",
     "mujoco": "gymnasium[mujoco]",
@@ -17,15 +26,24 @@ INSTALLS = {
 }
 
 
+_made: set[str] = set()  # the recipes that have been seen to work
+
+
 def simulator_missing(task: Task) -> str | None:
-    """Why `task` cannot be simulated here, if it cannot. A known task imports nothing."""
+    """Why `task` cannot be simulated here, if it cannot. A standard task imports nothing."""
     for module in task.needs:
         if not _installed(module):
             return (
                 f"{task.env_id} needs {module}, which is not installed "
                 f"(pip install '{INSTALLS.get(module, module)}')."
             )
-    return _failure_to_make(task) if task.family == "unknown" else None
+    if not (task.standard or task.recipe in _made):
+        try:
+            make_env(task).close()
+        except InputError as error:
+            return str(error)
+        _made.add(task.recipe)
+    return None
 
 
 def registered_spec(env_id: str) -> Any:
@@ -48,18 +66,15 @@ def make_env(task: Task, **settings: Any) -> Any:
         if spec is None:
             spec = gymnasium.spec(task.env_id)  # raises, suggesting a near name
         bare = replace(spec, max_episode_steps=None, order_enforce=False, disable_env_checker=True)
-        return gymnasium.make(bare, **(task.settings | settings))
+        env = gymnasium.make(bare, **(task.settings | settings))
+        for entry_point, own_settings in task.wrappers[len(spec.additional_wrappers) :]:
+            if not entry_point.startswith(TRUSTED_WRAPPERS):
+                raise InputError(f"its data came through {entry_point}, which cannot be rebuilt")
+            env = resolve_name(entry_point)(env, **own_settings)
     except Exception as error:  # an environment is other people's code, and may raise anything
         reason = str(error).strip().rstrip(".") or type(error).__name__
         raise InputError(f"{task.env_id} cannot be made here: {reason}.") from error
-
-
-def _failure_to_make(task: Task) -> str | None:
-    try:
-        make_env(task).close()
-    except InputError as error:
-        return str(error)
-    return None
+    return env
 
 
 def _installed(module: str) -> bool:

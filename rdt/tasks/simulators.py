@@ -1,8 +1,7 @@
 """Several episodes, stepped side by side."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
@@ -17,7 +16,7 @@ from rdt.tasks.registry import make_env
 Step = tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_]]
 
 # Environments between evaluations, by what they were made from.
-_idle: defaultdict[str, list[Any]] = defaultdict(list)
+_idle: defaultdict[Hashable, list[Any]] = defaultdict(list)
 
 
 class Simulator(Protocol):
@@ -89,7 +88,7 @@ def borrow(task: Task, data: Trajectories, count: int) -> Iterator[list[Any]]:
 
         goal = goal_of(data)
         make = partial(make_kitchen, task, goal)
-    idle = _idle[json.dumps([task.env_id, task.settings, goal])]
+    idle = _idle[task.recipe, goal]
     envs: list[Any] = []
     try:
         for _ in range(count):
