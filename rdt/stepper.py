@@ -12,6 +12,7 @@ class Stepper:
     def __init__(self, learner: Learner[Any]) -> None:
         self.learner, self.device = learner, learner.data.device
         self.replays = self.device.type == "cuda" and learner.spec.cuda_graph
+        self.recording_stream = torch.cuda.Stream() if self.replays else None
         self.graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
         # Metrics are summed on the device, so that only a report has to wait for it.
         self.names: list[str] = []
@@ -47,7 +48,8 @@ class Stepper:
     def _update_and_record(self, phase: Hashable) -> None:
         """Libraries must set themselves up on a stream before it is recorded. A real update does
         that, and recording runs nothing, so no update is added or lost."""
-        stream = torch.cuda.Stream()
+        stream = self.recording_stream
+        assert stream is not None
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             self._update(phase)

@@ -4,6 +4,7 @@ import numpy as np
 
 from rdt.datasets import Continuous, Discrete, Trajectories
 from rdt.planning import plan_for
+from rdt.spec import find_method
 from rdt.training import build_learner
 
 TINY = {"width": 16, "blocks": 2, "context": 4, "batch_size": 8}
@@ -25,6 +26,15 @@ def made_up_log(lengths=(1, 3, 12, 30, 7), discrete=False, seed=0, state_size=5,
         terminals=ends,
         action_space=Discrete(action_size) if discrete else bounds,
     )
+
+
+def tiny_spec(data, algo="rdt", **choices):
+    """Any method's `fast` recipe, shrunk to run in a moment."""
+    known = find_method(algo).spec.model_fields
+    small = {key: value for key, value in TINY.items() if key in known}
+    return plan_for(
+        data, {"dataset": "made up", "algo": algo, "device": "cpu", **small, **choices}
+    ).spec
 
 
 def learner_on(data, **choices):

@@ -24,7 +24,8 @@ class DT(Learner[Spec]):
         super().__init__(spec, data, dtype)
         self.returns_to_go = ReturnsToGo(data, spec.context)
         self.return_scale = spec.return_scale or unit_scale(self.returns_to_go.everywhere())
-        self.optimiser = Optimiser(self.actor.parameters(), spec)
+        matrices = [each for each in self.actor.blocks.parameters() if each.ndim == 2]
+        self.optimiser = Optimiser(self.actor.parameters(), spec, matrices if spec.muon else ())
 
     @classmethod
     def build_actor(cls, spec: Spec, shapes: Shapes, dtype: torch.dtype) -> DecisionTransformer:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from rdt.algorithms.muon import muon_direction
 from rdt.spec import RunSpec
 
 
@@ -24,7 +25,7 @@ class Optimiser(nn.Module):
 
     Parameters in bfloat16 are rounded copies of float32 weights kept here, so that small steps
     add up and the networks need no casts. For other settings than the run's, pass
-    `spec.model_copy(update=...)`.
+    `spec.model_copy(update=...)`. Those also in `matrices` take Muon's steps, not AdamW's.
     """
 
     weights: Tensor
@@ -32,12 +33,21 @@ class Optimiser(nn.Module):
     mean_square: Tensor
     count: Tensor
 
-    def __init__(self, parameters: Iterable[nn.Parameter], spec: RunSpec) -> None:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], spec: RunSpec, matrices: Iterable[Tensor] = ()
+    ) -> None:
         super().__init__()
         self.spec = spec
-        given = list(parameters)
-        dtypes = dict.fromkeys(parameter.dtype for parameter in given)
-        self.groups = [[each for each in given if each.dtype == dtype] for dtype in dtypes]
+        by_dtype: dict[torch.dtype, list[nn.Parameter]] = {}
+        by_shape: dict[torch.Size, list[nn.Parameter]] = {}
+        for_muon = set(matrices)
+        for parameter in parameters:
+            if parameter in for_muon:
+                by_shape.setdefault(parameter.shape, []).append(parameter)
+            else:
+                by_dtype.setdefault(parameter.dtype, []).append(parameter)
+        self.groups = [*by_dtype.values(), *by_shape.values()]
+        self.first_stack = len(by_dtype)
         self.working = [flatten(group) for group in self.groups]
         self.sizes = [len(flat) for flat in self.working]
 
@@ -78,19 +88,30 @@ class Optimiser(nn.Module):
         return rate
 
     def _descend(self) -> None:
+        rate, decay = self.rate(), self.spec.weight_decay
+        start = sum(self.sizes[: self.first_stack])
         adamw(
-            [self.weights],
-            [self.gradient],
-            [self.mean],
-            [self.mean_square],
+            [self.weights[:start]],
+            [self.gradient[:start]],
+            [self.mean[:start]],
+            [self.mean_square[:start]],
             [],
             [self.count],
             fused=True,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self.rate(),
-            weight_decay=self.spec.weight_decay,
+            lr=rate,
+            weight_decay=decay,
             eps=1e-8,
             maximize=False,
         )
+        for stack in self.groups[self.first_stack :]:
+            stop = start + len(stack) * stack[0].numel()
+            weights, gradient, momentum = (
+                flat[start:stop].view(-1, *stack[0].shape)
+                for flat in (self.weights, self.gradient, self.mean)
+            )
+            direction = muon_direction(gradient, momentum, stack[0].dtype)
+            weights -= direction.float().add_(weights, alpha=decay).mul_(rate)
+            start = stop

@@ -16,6 +16,7 @@ class DTSpec(RunSpec):
     dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on residuals and on the output.")
     attention_dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on attention weights.")
     embedding_dropout: float = Field(0.0, ge=0, lt=1, description="Dropout p on the input tokens.")
+    muon: bool = Field(False, description="Train the blocks' matrices with Muon, not AdamW.")
     use_returns: bool = Field(True, description="Condition on returns-to-go.")
     use_timesteps: bool = Field(
         True, description="Embed each step's place in its episode; else its place in the window."
