@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import data, db, evaluate
+from workbench.cli import choices, data, db, evaluate, export, runs, slots, train
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -42,6 +42,13 @@ def tui() -> None:
     run_app()
 
 
+app.command(cls=choices.WithSettings)(train.demo)
+app.command(cls=choices.WithSettings)(train.train)
+app.command(cls=choices.WithSettings)(train.sweep)
 app.command("eval")(evaluate.evaluate)
+app.command()(export.export)
+app.command()(choices.settings)
+app.command()(slots.slots)
+app.add_typer(runs.app, name="runs")
 app.add_typer(data.app, name="data")
 app.add_typer(db.app, name="db")

@@ -48,6 +48,16 @@ StudyFilter = Annotated[Texts, _filter("--study", "NAME", "Only the runs of this
 WhereFilter = Annotated[Texts, _filter("--where", "KEY=VALUE", "Only runs with this setting.")]
 
 
+def open_store() -> "Store":
+    """The store, with the states of its runs brought up to date."""
+    from workbench.runner import tend
+    from workbench.store import Store
+
+    store = Store()
+    tend(store)
+    return store
+
+
 def make_filter(**given: list[str] | None) -> "Filter":
     """From the filter options, by the names of `Filter`'s fields. Commas part alternatives."""
     from workbench.store import Filter

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 UNKNOWN = "–"
 UNLIMITED_WIDTH = 10_000
+LONG_TABLE = 200  # rows
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -47,13 +48,16 @@ def print_table(
     title: str | None = None,
 ) -> None:
     """Cells are values or `rich.text.Text`. The columns named in `right` align right."""
+    rows, right = list(rows), set(right)
+    if len(rows) > LONG_TABLE:
+        _print_plain(headers, rows, right, title)
+        return
     from rich import box
     from rich.table import Table
 
     table = Table(
         title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
     )
-    right = set(right)
     for header in headers:
         table.add_column(header, justify="right" if header in right else "left", overflow="fold")
     for row in rows:
@@ -61,27 +65,51 @@ def print_table(
     console().print(table)
 
 
+def _print_plain(
+    headers: Sequence[str], rows: list[Sequence[Any]], right: set[str], title: str | None
+) -> None:
+    """Rich takes a second to lay out a thousand rows."""
+    from rich.cells import cell_len
+
+    columns = []
+    for header, *values in zip(headers, *rows, strict=True):
+        texts = [header, *map(_plain, values)]
+        widths = list(map(cell_len, texts))
+        widest = max(widths)
+        gaps = (" " * (widest - width) for width in widths)
+        pairs = zip(gaps, texts, strict=True) if header in right else zip(texts, gaps, strict=True)
+        columns.append(map("".join, pairs))
+    lines = ["   ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    print("\n".join([title, *lines] if title else lines))
+
+
 def print_fields(fields: Mapping[str, Any]) -> None:
     """Names beside values, leaving out those that are None or empty."""
     from rich.table import Table
 
+    shown = {name: value for name, value in fields.items() if value not in (None, "")}
+    if not sys.stdout.isatty():  # where Rich would pad every line to the length of the longest
+        width = max(map(len, shown), default=0)
+        print("\n".join(f"{name:{width}}  {_plain(value)}" for name, value in shown.items()))
+        return
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for name, value in fields.items():
-        if value not in (None, ""):
-            table.add_row(name, _cell(value))
+    for name, value in shown.items():
+        table.add_row(name, _cell(value))
     console().print(table)
 
 
 def _cell(value: Any) -> Any:
     from rich.text import Text
 
-    if isinstance(value, Text):
-        return value
+    return value if isinstance(value, Text) else Text(_plain(value))
+
+
+def _plain(value: Any) -> str:
     if isinstance(value, float):
-        return Text(f"{value:.6g}")
-    return Text(UNKNOWN if value is None else str(value))
+        return f"{value:.6g}"
+    return UNKNOWN if value is None else str(value)
 
 
 def require_terminal(remedy: str) -> None:

@@ -11,3 +11,9 @@ migrations = Migrations("workbench")
 def create_runs(db: Database) -> None:
     db.executescript((files("workbench.store") / "0001_runs.sql").read_text(encoding="utf-8"))
     db.execute("PRAGMA user_version = 1")
+
+
+@migrations()
+def create_searches(db: Database) -> None:
+    db.executescript((files("workbench.store") / "0002_searches.sql").read_text(encoding="utf-8"))
+    db.execute("PRAGMA user_version = 2")

@@ -1,0 +1,136 @@
+"""The flags that choose a run's settings, and `workbench settings`, which lists them all."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperOption
+
+from rdt.errors import InputError
+from workbench.cli.options import Json, Texts
+from workbench.cli.output import print_json, print_table
+
+PANEL = "Settings (commas make a grid)"
+
+
+class WithSettings(TyperCommand):
+    """A command whose flags take their help from the spec, which is too slow to import sooner."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        from rdt.spec import RunSpec, method_names
+
+        for option in self.params:
+            if isinstance(option, TyperOption) and not option.help:
+                option.help = RunSpec.model_fields[str(option.name)].description
+                if option.name == "algo":
+                    option.help = f"{option.help} One of: {', '.join(method_names())}."
+        return super().get_params(ctx)
+
+
+def _complete_method(incomplete: str) -> list[str]:
+    from rdt.spec import method_names
+
+    return [name for name in method_names() if name.startswith(incomplete)]
+
+
+def _complete_setting(incomplete: str) -> list[str]:
+    from rdt.spec import find_method, method_names
+
+    keys = {key for name in method_names() for key in find_method(name).spec.model_fields}
+    return [f"{key}=" for key in sorted(keys) if key.startswith(incomplete)]
+
+
+def _setting(metavar: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, rich_help_panel=PANEL, **more)
+
+
+Algo = Annotated[Texts, _setting("NAME", autocompletion=_complete_method)]
+Datasets = Annotated[Texts, _setting("DATASET", "--dataset")]
+Env = Annotated[Texts, _setting("ID")]
+Corrupt = Annotated[Texts, _setting("ELEMENT:MODE")]
+Rate = Annotated[Texts, _setting("R")]
+Scale = Annotated[Texts, _setting("S")]
+Fraction = Annotated[Texts, _setting("F")]
+Seed = Annotated[Texts, _setting("N")]
+Preset = Annotated[Texts, _setting("NAME")]
+Steps = Annotated[Texts, _setting("N")]
+Device = Annotated[Texts, _setting("D")]
+Assignments = Annotated[
+    Texts,
+    _setting(
+        "KEY=VALUE",
+        "--set",
+        help="Any setting; `workbench settings` lists them. May be repeated.",
+        autocompletion=_complete_setting,
+    ),
+]
+
+
+def chosen_axes(assignments: Texts, **flags: Texts) -> dict[str, list[Any]]:
+    """The values of each setting that a flag or --set names."""
+    from workbench.runner import split_values
+
+    if mix := flags.get("corrupt"):  # repeating this flag makes one run with a mix, not a grid
+        flags["corrupt"] = ["+".join(mix).replace(",", "+")]
+    texts = {key: given for key, given in flags.items() if given}
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        key = key.strip().replace("-", "_")
+        if not (key and equals):
+            raise InputError(f"--set takes KEY=VALUE, as in --set width=64, not {assignment!r}.")
+        if key in texts:
+            raise InputError(f"{key} is set twice. Keep one; for a grid, write {key}=A,B.")
+        texts[key] = [text]
+    return {key: [v for text in texts[key] for v in split_values(key, text)] for key in texts}
+
+
+def settings(
+    algo: Annotated[
+        str, typer.Argument(metavar="METHOD", help="A method.", autocompletion=_complete_method)
+    ] = "rdt",
+    as_json: Json = False,
+) -> None:
+    """List a method's settings: what `--set` and a study may choose."""
+    described = describe_settings(algo)
+    if as_json:
+        print_json(described)
+    else:
+        print_table([key.capitalize() for key in described[0]], [[*s.values()] for s in described])
+
+
+def describe_settings(algo: str) -> list[dict[str, Any]]:
+    """Each setting's range and help, and its value under the presets, on an unknown task."""
+    from rdt.spec import Situation, find_method, resolve
+
+    schema = find_method(algo).spec.model_json_schema()["properties"]
+    presets = {
+        preset: resolve({"dataset": "", "algo": algo, "preset": preset}, Situation()).model_dump()
+        for preset in ("fast", "paper")
+    }
+    return [
+        {"setting": key, "values": _values(field)}
+        | {preset: setting_text(values[key]) for preset, values in presets.items()}
+        | {"meaning": field.get("description", "")}
+        for key, field in schema.items()
+    ]
+
+
+def setting_text(value: Any) -> str:
+    """As it would be typed."""
+    if isinstance(value, list | tuple):
+        return "+".join(map(str, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _values(field: Mapping[str, Any]) -> str:
+    if "anyOf" in field:
+        return " or ".join(map(_values, field["anyOf"]))
+    if "enum" in field:
+        return ", ".join(map(str, field["enum"]))
+    words = {"string": "text", "array": "text", "boolean": "true, false", "null": "none"}
+    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+    bounds = [f"{sign} {field[key]:,.10g}" for key, sign in signs.items() if key in field]
+    kind = str(field.get("type", "text"))
+    return " ".join([words.get(kind, kind), *bounds])

@@ -1,0 +1,124 @@
+"""What the user can do to runs that exist: wait, stop, resume, delete, export."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from rdt.errors import InputError
+from workbench.runner.launching import WORKER, renewed_launch
+from workbench.runner.liveness import tend
+from workbench.store import RESUMABLE, Run, Store, Watcher
+from workbench.store.lifecycle import delete_runs, mark_ended, mark_queued, update_run
+
+POLL_SECONDS = 0.1
+
+
+def wait(
+    store: Store,
+    ids: Iterable[int],
+    on_change: Callable[[list[Run]], None] | None = None,
+    *,
+    timeout: float | None = None,
+    give_up: Callable[[], bool] = lambda: False,
+) -> list[Run]:
+    """The runs, less any deleted, once none is live, `timeout` seconds pass, or `give_up()`."""
+    ids, watcher = list(ids), Watcher(store)
+    began = time.monotonic()
+    runs: list[Run] = []
+    while True:
+        tend(store)
+        if not watcher.refresh().isdisjoint(ids):
+            runs = [watcher.runs[run_id] for run_id in ids if run_id in watcher.runs]
+            if on_change:
+                on_change(runs)
+        late = timeout is not None and time.monotonic() - began >= timeout
+        if late or give_up() or not any(run.live for run in runs):
+            return runs
+        time.sleep(POLL_SECONDS)
+
+
+def stop(store: Store, ids: Iterable[int], *, force: bool = False) -> list[int]:
+    """Ask runs to save a checkpoint and stop; `force` kills them. Returns those that were live."""
+    with store.transaction():
+        runs = [run for run in store.runs(ids) if run.live]
+        for run in runs:
+            if run.status == "queued":
+                mark_ended(store, run.id, "stopped")
+            else:
+                update_run(store, run.id, stopping=True)
+    for run in runs if force else ():
+        _kill(store, run)
+    return [run.id for run in runs]
+
+
+def _kill(store: Store, run: Run) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        # A pid alone proves nothing: it may have passed to another process.
+        command = psutil.Process(run.pid).cmdline() if run.pid else []
+        if (
+            command[-4:-3] == [WORKER]
+            and command[-2] == str(run.id)
+            and store.home.samefile(command[-3])
+        ):
+            psutil.Process(run.pid).kill()
+
+
+def resume(store: Store, ids: Iterable[int]) -> list[int]:
+    """Queue stopped, lost and failed runs, to go on from their checkpoints. Returns those."""
+    from workbench.runner.devices import check_device
+
+    tend(store)
+    runs = [run for run in store.runs(ids) if run.status in RESUMABLE]
+    for device in {run.spec["device"] for run in runs}:
+        check_device(device)
+    _check_datasets(runs)
+    launches = {run.id: renewed_launch(run.launch) for run in runs}
+    with store.transaction():
+        resumed = [run.id for run in store.runs(launches) if run.status in RESUMABLE]
+        for run_id in resumed:
+            mark_queued(store, run_id, launch=launches[run_id])
+    tend(store)
+    return resumed
+
+
+def _check_datasets(runs: list[Run]) -> None:
+    """Refuse at once a file that has changed. A worker checks too, and names as well as files."""
+    from rdt.datasets import load_dataset
+
+    files = {run.spec["dataset"] for run in runs if Path(run.spec["dataset"]).is_absolute()}
+    hashes = {file: load_dataset(file).content_hash() for file in files}
+    for run in runs:
+        if hashes.get(run.spec["dataset"], run.dataset_hash) != run.dataset_hash:
+            raise InputError(
+                f"The dataset {run.spec['dataset']} has changed since run {run.id} was queued. "
+                "Put the original back to resume, or start a new run."
+            )
+
+
+def delete(store: Store, ids: Iterable[int]) -> None:
+    """Remove runs, with their rows and folders. Live ones are killed first."""
+    ids = list(ids)
+    while True:
+        if live := stop(store, ids, force=True):
+            wait(store, live, timeout=1)
+        with store.transaction():
+            if not any(run.live for run in store.runs(ids)):
+                delete_runs(store, ids)
+                break
+    for run_id in ids:
+        shutil.rmtree(store.folder(run_id), ignore_errors=True)
+
+
+def export_policy(store: Store, run: Run, folder: Path, force: bool = False) -> None:
+    """Copy the run's latest policy to `folder`, for `rdt.load_policy`."""
+    from rdt.policy_files import copy_policy
+
+    source = store.folder(run.id) / "policy"
+    if not source.exists():
+        remedy = "Wait for it." if run.live else "Resume it, or choose another run."
+        raise InputError(f"Run {run.id} ({run.status}) has saved no policy yet. {remedy}")
+    copy_policy(source, folder, overwrite=force)
