@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import choices, data, db, evaluate, export, runs, slots, train
+from workbench.cli import choices, compare, data, db, evaluate, export, runs, slots, train, tune
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -45,7 +45,10 @@ def tui() -> None:
 app.command(cls=choices.WithSettings)(train.demo)
 app.command(cls=choices.WithSettings)(train.train)
 app.command(cls=choices.WithSettings)(train.sweep)
+app.command(cls=choices.WithSettings)(tune.tune)
 app.command("eval")(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(compare.report)
 app.command()(export.export)
 app.command()(choices.settings)
 app.command()(slots.slots)

@@ -1,0 +1,111 @@
+"""Estimates with 95% intervals: over one group's seeds, and over several conditions at once.
+
+The aggregates follow Agarwal et al. 2021, "Deep Reinforcement Learning at the Edge of the
+Statistical Precipice": seeds are resampled within each condition, never across them.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+TAIL = 0.025
+RESAMPLES = 2_000
+
+Strata = Mapping[str, Sequence[float]]  # each condition's values, one per seed, under a stable key
+Statistic = Callable[[list[np.ndarray]], np.ndarray]  # an (R, seeds) array a stratum -> (R,)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure from `n` values. The bounds are None where one value cannot give them."""
+
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+
+    @property
+    def margin(self) -> float | None:
+        """Half the interval's width."""
+        return None if self.low is None or self.high is None else (self.high - self.low) / 2
+
+
+def mean(values: Sequence[float]) -> Estimate:
+    """The mean with Student's t interval, which unlike a bootstrap holds for a few seeds."""
+    n = len(values)
+    centre = math.fsum(value / n for value in values)
+    if n == 1:
+        return Estimate(centre, None, None, n)
+    deviation = math.hypot(*(value - centre for value in values)) / math.sqrt(n - 1)
+    margin = _t_quantile(n - 1) * deviation / math.sqrt(n)
+    return Estimate(centre, centre - margin, centre + margin, n)
+
+
+def mean_of_means(strata: Strata) -> Estimate:
+    """The mean over conditions, each counting once however many seeds it has."""
+    return _bootstrap(
+        strata, lambda samples: np.mean([sample.mean(axis=1) for sample in samples], axis=0)
+    )
+
+
+def interquartile_mean(strata: Strata) -> Estimate:
+    """The mean of the middle half of all runs."""
+
+    def statistic(samples: list[np.ndarray]) -> np.ndarray:
+        ranked = np.sort(np.concatenate(samples, axis=1), axis=1)
+        cut = ranked.shape[1] // 4
+        return ranked[:, cut : ranked.shape[1] - cut].mean(axis=1)
+
+    return _bootstrap(strata, statistic)
+
+
+def probability_of_improvement(ours: Strata, theirs: Strata) -> Estimate:
+    """The chance that a run of ours beats one of theirs, on a condition drawn at random.
+
+    The two list the same conditions in the same order. A tie counts as half.
+    """
+
+    def statistic(samples: list[np.ndarray]) -> np.ndarray:
+        pairs = zip(samples[: len(ours)], samples[len(ours) :], strict=True)
+        return np.mean([_share_of_wins(x, y) for x, y in pairs], axis=0)
+
+    both = {**ours, **{f"against {key}": values for key, values in theirs.items()}}
+    return _bootstrap(both, statistic, bounded=_has_spread(ours) and _has_spread(theirs))
+
+
+def _has_spread(strata: Strata) -> bool:
+    """With one seed everywhere, a bootstrap would give an interval of no width: false certainty."""
+    return any(len(values) > 1 for values in strata.values())
+
+
+def _share_of_wins(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(R, n), (R, m) -> (R,), a column at a time so that many seeds need no (R, n, m) array."""
+    lead = sum(np.sign(x - column[:, None]) for column in y.T)
+    return (np.mean(lead, axis=1) / y.shape[1] + 1) / 2
+
+
+def _bootstrap(strata: Strata, statistic: Statistic, bounded: bool = True) -> Estimate:
+    n = sum(map(len, strata.values()))
+    value = float(statistic([np.array([values], dtype=float) for values in strata.values()])[0])
+    if not (bounded and _has_spread(strata)):
+        return Estimate(value, None, None, n)
+    figures = statistic([_resample(key, values) for key, values in strata.items()])
+    low, high = np.quantile(figures, [TAIL, 1 - TAIL])
+    return Estimate(value, float(low), float(high), n)
+
+
+def _resample(key: str, values: Sequence[float]) -> np.ndarray:
+    """Seeded by the stratum alone, so that no figure depends on what else is shown."""
+    generator = np.random.default_rng(zlib.crc32(key.encode()))
+    return np.sort(values)[generator.integers(len(values), size=(RESAMPLES, len(values)))]
+
+
+@cache
+def _t_quantile(degrees: int) -> float:
+    from scipy.special import stdtrit  # a fifth of a second to import
+
+    return float(stdtrit(degrees, 1 - TAIL))
