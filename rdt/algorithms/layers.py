@@ -17,12 +17,25 @@ MASK_OFFSETS = 2**20
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`."""
-    suits_onednn = HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
-    if not suits_onednn or inputs.numel() * len(weight) < ONEDNN_PAYS_FROM:
+    if not _onednn_pays(inputs, len(weight)):
         return F.linear(inputs, weight, bias)
     if not torch.is_grad_enabled():
         return _onednn_linear(inputs, weight, bias)
     return _OneDnnLinear.apply(inputs, weight, bias)
+
+
+def batched_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """For each member of an ensemble, weight (E, O, I) @ inputs (E, I, B) + bias (E, O, 1)."""
+    if not _onednn_pays(inputs[0], weight.shape[1]) or weight.shape[1] == 1:
+        return torch.baddbmm(bias, weight, inputs)
+    # oneDNN's float32 product is not batched, and is still twice as quick.
+    pairs = zip(weight, inputs, strict=True)
+    return torch.stack([linear(matrix, columns.T) for matrix, columns in pairs]) + bias
+
+
+def _onednn_pays(inputs: Tensor, outputs: int) -> bool:
+    suits = HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
+    return suits and inputs.numel() * outputs >= ONEDNN_PAYS_FROM
 
 
 class Linear(nn.Linear):

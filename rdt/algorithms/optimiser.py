@@ -57,8 +57,11 @@ class Optimiser(nn.Module):
         self.register_buffer("count", self.weights.new_zeros(()))
         self.gradient = torch.zeros_like(self.weights)
 
-    def step(self, loss: Tensor, keep_graph: bool = False) -> None:
-        """One step down `loss`. Other parameters that it depends on get no gradient."""
+    def step(self, loss: Tensor, keep_graph: bool = False, only: Tensor | None = None) -> None:
+        """One step down `loss`. Other parameters that it depends on get no gradient.
+
+        With `only`, from `places_of`, the rest of the weights stay as they are.
+        """
         parameters = [parameter for group in self.groups for parameter in group]
         gradients = iter(
             torch.autograd.grad(loss, parameters, retain_graph=keep_graph, materialize_grads=True)
@@ -66,12 +69,24 @@ class Optimiser(nn.Module):
         with torch.no_grad():
             for group, part in zip(self.groups, self.gradient.split(self.sizes), strict=True):
                 part.copy_(torch.cat([next(gradients).reshape(-1) for _ in group]))
+            if only is not None:
+                self.gradient.mul_(only)
+                before = self.weights.clone()
             if self.spec.clip_norm is not None:
                 norm = self.gradient.dot(self.gradient).sqrt()
                 self.gradient.mul_((self.spec.clip_norm / (norm + 1e-6)).clamp(max=1))
             self._descend()
+            if only is not None:  # momentum and decay move weights that have no gradient
+                torch.where(only, self.weights, before, out=self.weights)
             for flat, part in zip(self.working, self.weights.split(self.sizes), strict=True):
                 flat.copy_(part)
+
+    def places_of(self, parameters: Iterable[Tensor]) -> Tensor:
+        """Which of `weights` are those of `parameters`."""
+        wanted = set(parameters)
+        ordered = (each for group in self.groups for each in group)
+        places = [torch.full((each.numel(),), each in wanted) for each in ordered]
+        return torch.cat(places).to(self.weights.device)
 
     def rate(self) -> Tensor | float:
         """The next step's learning rate, computed on the device so that a graph can replay it."""

@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from rdt.errors import InputError, unknown
+from rdt.spec import baselines
 from rdt.spec.run import RunSpec
 from rdt.spec.transformers import DTSpec, RDTSpec
 
@@ -43,6 +44,59 @@ BUILT_IN = {
         "rdt.algorithms.robust_dt:RDT",
         _presets("dt", "rdt"),
         discrete=True,
+    ),
+    "bc": Method(
+        "Behaviour cloning",
+        baselines.BCSpec,
+        "rdt.algorithms.bc:BC",
+        _presets("mlp", "bc"),
+        discrete=True,
+    ),
+    "rbc": Method(
+        "Behaviour cloning with RDT's weights",
+        baselines.RBCSpec,
+        "rdt.algorithms.robust_bc:RBC",
+        _presets("mlp", "bc", "rbc"),
+        discrete=True,
+    ),
+    "defog": Method(
+        "Decision Transformer under frame dropping",
+        baselines.DeFogSpec,
+        "rdt.algorithms.defog:DeFog",
+        _presets("dt", "defog"),
+        discrete=True,
+    ),
+    "iql": Method(
+        "Implicit Q-learning",
+        baselines.IQLSpec,
+        "rdt.algorithms.iql:IQL",
+        _presets("mlp", "critics", "iql"),
+        discrete=True,
+    ),
+    "riql": Method(
+        "Robust implicit Q-learning",
+        baselines.RIQLSpec,
+        "rdt.algorithms.robust_iql:RIQL",
+        _presets("mlp", "critics", "iql", "riql"),
+        discrete=True,
+    ),
+    "cql": Method(
+        "Conservative Q-learning",
+        baselines.CQLSpec,
+        "rdt.algorithms.cql:CQL",
+        _presets("mlp", "critics", "cql"),
+    ),
+    "uwmsg": Method(
+        "Uncertainty-weighted critic ensemble",
+        baselines.UWMSGSpec,
+        "rdt.algorithms.uwmsg:UWMSG",
+        _presets("mlp", "critics", "uwmsg"),
+    ),
+    "rorl": Method(
+        "Robust offline RL by smoothing",
+        baselines.RORLSpec,
+        "rdt.algorithms.rorl:RORL",
+        _presets("mlp", "critics", "rorl"),
     ),
 }
 
