@@ -1,0 +1,186 @@
+"""What the app's pages share: the top bar, the footer, and news of the runs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from os.path import expanduser
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+from textual.style import Style
+from textual.widget import Widget
+from textual.widgets import Footer, Input
+
+from workbench.store import Run, Store
+from workbench.tui.dialogs import Ask, Confirm
+from workbench.tui.jobs import Job, Result
+from workbench.tui.widgets.text import dotted, muted, plain
+
+if TYPE_CHECKING:
+    from workbench.tui.app import Workbench
+
+
+class Entry(NamedTuple):
+    title: str
+    page: str  # "module:Class", imported when it is first needed
+
+
+PAGES = {
+    "new": Entry("New", "workbench.tui.new.page:NewPage"),
+    "runs": Entry("Runs", "workbench.tui.runs.page:RunsPage"),
+    "compare": Entry("Compare", "workbench.tui.compare:ComparePage"),
+    "corrections": Entry("Corrections", "workbench.tui.corrections:CorrectionsPage"),
+    "database": Entry("Database", "workbench.tui.database:DatabasePage"),
+    "tuning": Entry("Tuning", "workbench.tui.tuning:TuningPage"),
+}
+
+
+class Page(Screen[None]):
+    """A page lays out its `body`, and brings it up to date in `update_page`."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "Back", show=False, tooltip="Leave a text box, or a full screen"),
+        Binding("m", "fill", "Maximise", show=False, tooltip="Fill the screen with this pane"),
+    ]
+    ALLOW_IN_MAXIMIZED_VIEW = "Footer, TopBar"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.workbench = cast("Workbench", self.app)
+        self.store: Store = self.workbench.store
+        self.top_bar = TopBar()
+
+    def compose(self) -> ComposeResult:
+        yield self.top_bar
+        yield from self.body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def update_page(self) -> None:
+        """Called when the page comes into view and, while it is, when any run has changed."""
+
+    def tick(self) -> None:
+        """Called every second while the page is in view."""
+
+    def on_screen_resume(self) -> None:
+        self.runs_changed()
+
+    def runs_changed(self) -> None:
+        self.top_bar.count(self.workbench.runs.values())
+        self.update_page()
+
+    def do(self, work: Callable[[], Result], then: Callable[[Result], object] | str = "") -> None:
+        """Change something, in the background. `then` may be what to tell the user afterwards."""
+
+        def done(result: Result) -> None:
+            self.workbench.poll()
+            if callable(then):
+                then(result)
+            elif then:
+                self.app.notify(then)
+
+        Job(self).start(work, done)
+
+    def confirm(self, question: str, message: str, then: Callable[[], object]) -> None:
+        self.app.push_screen(Confirm(question, message), lambda yes: _if(yes, then))
+
+    def ask(self, dialog: Screen, then: Callable[..., object]) -> None:
+        """Call `then` with the dialog's answer, unless it is cancelled."""
+        self.app.push_screen(dialog, lambda answer: _if(answer is not None, lambda: then(answer)))
+
+    def save(
+        self, heading: str, hint: str, name: str, write: Callable[[Path, bool], object]
+    ) -> None:
+        """Ask for a path and call `write(path, force)`. Only a yes overwrites what is there."""
+
+        def start(path: Path, force: bool) -> None:
+            self.do(lambda: write(path, force), f"Wrote {path}")
+
+        def named(answers: list[str]) -> None:
+            path = Path(answers[0] or name)
+            self.do(lambda: _locate(path), located)
+
+        def located(found: tuple[Path, bool]) -> None:
+            path, exists = found
+            if exists:
+                self.confirm("Replace it?", f"{path} exists.", lambda: start(path, True))
+            else:
+                start(path, False)
+
+        self.ask(Ask(heading, {"Path": name}, hint), named)
+
+    def action_fill(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused)
+
+    def action_back(self) -> None:
+        self.set_focus(self.resting_place())
+
+    def resting_place(self) -> Widget | None:
+        """Where Escape sends the focus: somewhere that letters and digits are commands."""
+        return next((one for one in self.focus_chain if not isinstance(one, Input)), None)
+
+
+def _if(condition: object, then: Callable[[], object]) -> None:
+    if condition:
+        then()
+
+
+def _locate(path: Path) -> tuple[Path, bool]:
+    path = Path(expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
+    return path, path.exists()
+
+
+class TopBar(Widget):
+    """The pages' names, and how many runs are live."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._live = (0, 0)
+
+    def count(self, runs: Iterable[Run]) -> None:
+        statuses = Counter(run.status for run in runs)
+        if self._live != (live := (statuses["running"], statuses["queued"])):
+            self._live = live
+            self.refresh()
+
+    def render(self) -> Content:
+        tabs = []
+        for key, (name, entry) in enumerate(PAGES.items(), 1):
+            tab = muted(f" {key} ") + plain(f"{entry.title} ")
+            if name == self.app.current_mode:
+                tab = plain(tab.plain, "bold $background on $primary")
+            tabs.append(_clickable(tab, f"show('{name}')"))
+        running, queued = self._live
+        live = dotted(
+            plain(f"{running} running" * bool(running), "$primary"),
+            muted(f"{queued:,} queued" * bool(queued)),
+        )
+        keys = [
+            _clickable(plain(f"  {key}", "bold $primary") + f" {name}", action)
+            for key, name, action in (("^p", "Commands", "command_palette"), ("?", "Help ", "help"))
+        ]
+        left, title = Content().join(tabs), plain(" RDT Workbench ", "bold")
+        for parts in ((title + left, live, *keys), (title + left, live, keys[1]), (left, keys[1])):
+            spare = self.size.width - sum(part.cell_length for part in parts)
+            if spare > 0:
+                break
+        return Content().join((parts[0].pad_right(max(spare, 0)), *parts[1:]))
+
+    async def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("action"):
+            await self.app.run_action(action)
+
+
+def _clickable(text: Content, action: str) -> Content:
+    return text.stylize(Style.from_meta({"action": action}))
