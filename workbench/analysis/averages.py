@@ -46,7 +46,7 @@ def average_table(groups: Sequence[Group], published: bool = False) -> Table:
             rows.append([BLANK, Cell("published", "faint"), *line])
 
     notes = [
-        f"{METHOD}, ± half a 95% stratified bootstrap interval (runs).",
+        f"{METHOD}, ± 95% interval over seeds (runs).",
         *_members(scored),
         *(paper.caveats(theirs.values(), averaged=True) if published else []),
     ]
@@ -66,15 +66,14 @@ def average_bars(groups: Sequence[Group]) -> Figure:
         if series := [Series(name, own) for name, own in points.items() if own]:
             panels.append(Panel(family, "final score", series))
     notes = [
-        f"{METHOD}, with 95% stratified bootstrap intervals. A method has a bar once it has a "
-        "result on every dataset.",
+        f"{METHOD}, with 95% intervals. A method has a bar once it has a result on every dataset.",
         *_members(scored),
     ]
     return Figure("Average scores", "bars", "corruption", panels, notes)
 
 
 def _mean(groups: Sequence[Group]) -> Estimate:
-    return statistics.mean_of_means({group.key: group.finals for group in groups})
+    return statistics.mean_of_means([group.finals for group in groups])
 
 
 def _family(group: Group) -> str:

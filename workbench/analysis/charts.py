@@ -88,7 +88,7 @@ def perturbation(store: Store, groups: Sequence[Group]) -> Figure:
     for mode, alike in sorted(by_key(fair, lambda each: each.perturbation).items(), reverse=True):
         by_run = by_key(alike, lambda each: each.run_id)
         drawn += [
-            replace(panel, title=f"{panel.title}\n{mode} perturbation")
+            replace(panel, title=f"{panel.title}; {mode} at test time")
             for panel in panels(groups, lambda group: _perturbed(group, by_run))  # noqa: B023
         ]
     return Figure("Test-time perturbation", "lines", "perturbation scale", drawn, [INTERVALS])
@@ -111,8 +111,12 @@ def panels(
     for alike in by_key(groups, lambda group: group.row).values():
         series = [Series(g.method, points) for g in alike if g.runs and (points := points_of(g))]
         if series:
-            drawn.append(Panel(alike[0].condition, y_label or alike[0].measure.name, series))
+            drawn.append(Panel(heading(alike[0]), y_label or alike[0].measure.name, series))
     return drawn
+
+
+def heading(group: Group) -> str:
+    return f"{group.dataset}\n{group.corruption}".strip()
 
 
 def means_by_x(pairs: Iterable[tuple[float, float]]) -> Points:

@@ -2,15 +2,17 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from workbench.analysis.exhibits import Figure, Panel
@@ -24,6 +26,9 @@ COLOURS = (
     *("#56B4E9", "#332288", "#999933", "#882255", "#777777"),
 )
 MARKERS = "osD^vPX"
+REFERENCES = {"optimum", "best so far"}  # series that others are measured against
+WIDTH = 10.5  # inches
+LETTER = 0.075  # the width of one, in inches
 MOST_TICKS = 8  # a line with no more points than this has a tick and a marker at each
 SETTINGS: Any = {
     "font.size": 9,
@@ -42,11 +47,15 @@ SETTINGS: Any = {
 }
 
 
-def styles(labels: list[str]) -> dict[str, Style]:
-    return {
-        label: (COLOURS[place % len(COLOURS)], MARKERS[place % len(MARKERS)])
-        for place, label in enumerate(dict.fromkeys(labels))
-    }
+def styles(labels: list[str], known: Mapping[str, Style] | None = None) -> dict[str, Style]:
+    """A different style for each label. Those that are `known` keep theirs while they can."""
+    kept = {label: style for label, style in (known or {}).items() if label in labels}
+    if len({colour for colour, _ in kept.values()}) < len(kept):
+        kept = {}
+    kept |= dict.fromkeys(REFERENCES.intersection(labels), ("#222222", "_"))
+    every = zip(cycle(COLOURS), cycle(MARKERS), strict=False)
+    free = (style for style in every if style not in kept.values())
+    return {label: kept.get(label) or next(free) for label in labels}
 
 
 def series_labels(figure: Figure) -> list[str]:
@@ -58,9 +67,7 @@ def draw(
 ) -> bytes:
     """The figure as a file's content. Series that are all `known` keep their colours."""
     labels = series_labels(figure)
-    look = {label: known[label] for label in labels if label in known} if known else {}
-    if len({colour for colour, _ in look.values()}) < len(labels):
-        look = styles(labels)
+    look = styles(labels, known)
 
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
@@ -70,6 +77,7 @@ def draw(
             each.set_title("\n".join(textwrap.fill(line, 44) for line in panel.title.splitlines()))
             each.set(xlabel=figure.x_label, ylabel=panel.y_label)
             each.grid(axis="y")
+            _frame(each, panel, figure)
         _legend(canvas, axes, labels)
         out = io.BytesIO()
         canvas.savefig(out, format=kind, dpi=160)
@@ -78,20 +86,42 @@ def draw(
 
 def _grid(figure: Figure, labels: list[str]) -> tuple[Canvas, list[Axes]]:
     count = len(figure.panels)
-    crowd = max(sum(len(series.points) for series in panel.series) for panel in figure.panels)
-    columns = 2 if count in (2, 4) else min(count, 3)
-    if figure.kind != "lines" and crowd > 20:
-        columns = min(columns, 1 if crowd > 40 else 2)
+    needed = 0.0 if figure.kind == "lines" else max(map(_width_needed, figure.panels))
+    columns = max(1, min(2 if count == 4 else count, 3, int(WIDTH / (needed + 0.7))))
     rows = math.ceil(count / columns)
-    width = 6.5 if count == 1 and (figure.kind == "lines" or crowd <= 40) else 10.5
+    width = WIDTH if count > 1 else min(max(6.5, needed + 0.7), WIDTH)
     legend_rows = math.ceil(len(labels) / _legend_columns(labels, width))
-    height = rows * (3.4 if count == 1 else 2.8) + 0.22 * legend_rows
-    canvas = Canvas(figsize=(width, height), layout="constrained")
+    height = rows * (3.4 if count == 1 else 3.0) + 0.22 * legend_rows
+    canvas = Canvas(
+        figsize=(width, height), layout=ConstrainedLayoutEngine(hspace=0.08, h_pad=0.08)
+    )
     return canvas, [canvas.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
+def _width_needed(panel: Panel) -> float:
+    """For each cluster of bars to have room, and its name too."""
+    names = {x for series in panel.series for x in series.points}
+    letters = max(len(line) for name in names for line in _folded(name).split("\n"))
+    return len(names) * max(LETTER * (letters + 2), 0.09 * (len(panel.series) + 1))
+
+
+def _folded(name: float | str) -> str:
+    return re.sub(r"(?<=[:+_])(?=[a-z]{4})|,? ", "\n", str(name))
+
+
+def _frame(axes: Axes, panel: Panel, figure: Figure) -> None:
+    """Two seeds give intervals so wide that they would flatten the means, so those run off."""
+    values = [point.value for series in panel.series for point in series.points.values()]
+    values += [0] if figure.kind == "bars" else []
+    slack = max(max(values) - min(values), 0.3 * max(map(abs, values)))
+    low, high = axes.get_ylim()
+    if slack:
+        below = 0.05 * slack if figure.kind == "bars" else slack
+        axes.set_ylim(max(low, min(values) - below), min(high, max(values) + slack))
+
+
 def _legend_columns(labels: list[str], width: float) -> int:
-    inches = 0.7 + 0.075 * min(max(map(len, labels)), 100)
+    inches = 0.7 + LETTER * min(max(map(len, labels)), 100)
     return max(1, min(len(labels), int(width / inches)))
 
 
@@ -160,12 +190,12 @@ def _categories(axes: Axes, panel: Panel, figure: Figure, look: dict[str, Style]
         axes.axhline(0, color="#888888", linewidth=0.8)
 
     room = axes.figure.get_figwidth() / axes.get_gridspec().ncols / len(names)  # type: ignore[union-attr]
-    texts = [str(name).replace(" ", "\n").replace("+", "+\n") for name in names]
+    texts = list(map(_folded, names))
     if all(text.isdigit() for text in texts):  # of many numbers, a few will do
         every = 1 if len(names) <= 20 else 5 * math.ceil(len(names) / 100)
         texts = [text if int(text) % every == 0 else "" for text in texts]
         room *= every
-    crowded = 0.08 * max(len(line) for text in texts for line in text.split("\n")) > room
+    crowded = LETTER * max(len(line) for text in texts for line in text.split("\n")) > room
     axes.set_xticks(range(len(names)), list(map(str, names)) if crowded else texts)
     if crowded:
         matplotlib.artist.setp(axes.get_xticklabels(), rotation=35, ha="right")

@@ -77,7 +77,7 @@ def tabulate(figure: Figure) -> Table:
     """A figure's numbers, for where it cannot be drawn."""
     rows = [
         [
-            Cell(panel.title),
+            Cell(panel.title.replace("\n", ", ")),
             Cell(series.label),
             Cell(x if isinstance(x, str) else f"{x:.10g}"),
             Cell(panel.y_label),

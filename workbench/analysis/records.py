@@ -50,7 +50,7 @@ def exhibit_records(exhibit: Exhibit) -> list[Record]:
             for row in exhibit.rows
         ]
     return [
-        {"panel": " ".join(panel.title.splitlines()), "series": series.label, "x": x}
+        {"panel": panel.title.replace("\n", ", "), "series": series.label, "x": x}
         | {"measure": panel.y_label}
         | asdict(point)
         for panel in exhibit.panels

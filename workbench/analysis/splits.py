@@ -120,9 +120,7 @@ def against_by_split(store: Store, groups: Sequence[Group], setting: str) -> Fig
         ]
         by_split += [(split, each) for each in charts.against(rescored, setting).panels]
     for title, alike in by_key(by_split, lambda pair: pair[1].title).items():
-        panels += [
-            Panel(f"{title}\n{split}".strip(), "tasks solved (%)", p.series) for split, p in alike
-        ]
+        panels += [Panel(f"{title}; {split}", "tasks solved (%)", p.series) for split, p in alike]
     return replace(figure, panels=panels)
 
 
@@ -193,7 +191,7 @@ def _by_episode(
             }
             if any(by_method.values()):
                 panels.append(
-                    Panel(f"{alike[0].condition}\n{split}", "steps", series_of(by_method))
+                    Panel(f"{charts.heading(alike[0])}; {split}", "steps", series_of(by_method))
                 )
     return panels
 

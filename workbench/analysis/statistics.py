@@ -8,7 +8,7 @@ import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,16 +40,29 @@ def mean(values: Sequence[float]) -> Estimate:
     centre = math.fsum(value / n for value in values)
     if n == 1:
         return Estimate(centre, None, None, n)
-    deviation = math.hypot(*(value - centre for value in values)) / math.sqrt(n - 1)
-    margin = _t_quantile(n - 1) * deviation / math.sqrt(n)
+    margin = _t_quantile(n - 1) * _standard_error(values)
     return Estimate(centre, centre - margin, centre + margin, n)
 
 
-def mean_of_means(strata: Strata) -> Estimate:
-    """The mean over conditions, each counting once however many seeds it has."""
-    return _bootstrap(
-        strata, lambda samples: np.mean([sample.mean(axis=1) for sample in samples], axis=0)
-    )
+def mean_of_means(samples: Sequence[Sequence[float]]) -> Estimate:
+    """The mean over conditions, each counting once, with the Welch–Satterthwaite interval."""
+    n = sum(map(len, samples))
+    centre = mean([mean(values).value for values in samples]).value
+    if min(map(len, samples)) == 1:
+        return Estimate(centre, None, None, n)
+    errors = [_standard_error(values) / len(samples) for values in samples]
+    if not (error := math.hypot(*errors)):
+        return Estimate(centre, centre, centre, n)
+    shares = zip(errors, samples, strict=True)
+    degrees = 1 / sum((own / error) ** 4 / (len(values) - 1) for own, values in shares)
+    margin = _t_quantile(degrees) * error
+    return Estimate(centre, centre - margin, centre + margin, n)
+
+
+def _standard_error(values: Sequence[float]) -> float:
+    n = len(values)
+    centre = math.fsum(value / n for value in values)
+    return math.hypot(*(value - centre for value in values)) / math.sqrt(n * (n - 1))
 
 
 def interquartile_mean(strata: Strata) -> Estimate:
@@ -104,8 +117,8 @@ def _resample(key: str, values: Sequence[float]) -> np.ndarray:
     return np.sort(values)[generator.integers(len(values), size=(RESAMPLES, len(values)))]
 
 
-@cache
-def _t_quantile(degrees: int) -> float:
+@lru_cache
+def _t_quantile(degrees: float) -> float:
     from scipy.special import stdtrit  # a fifth of a second to import
 
     return float(stdtrit(degrees, 1 - TAIL))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rdt.errors import InputError
-from workbench.cli import choices
+from workbench.cli import choices, study_steps
 from workbench.cli.data import complete_dataset
 from workbench.cli.dry_run import print_dry_run
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
@@ -224,6 +224,7 @@ def _carry_out(
     """With `alone`, a study of one run prints as that run, and not as a list."""
     from workbench import runner
 
+    study_steps.check(study)
     planned = _plan(study)
     with noting_interrupts() as interrupts:
         submitted = runner.sweep(store, study, planned, reuse=reuse, name=name, tags=tags or ())
@@ -234,8 +235,11 @@ def _carry_out(
 
     _say_new_messages(runs, told={note for each in planned for note in each.plan.notes})
     print_result(store, runs, as_json, single=alone and len(ids) == 1)
+    evaluated = study_steps.finish(store, study, ids, waited=not (detach or interrupts))
     if not detach:
         exit_unless_finished(runs, ids, interrupts)
+    if not evaluated:
+        raise typer.Exit(1)
 
 
 def _say_new_messages(runs: "list[Run]", told: set[str]) -> None:

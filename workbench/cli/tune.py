@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rdt.events import Stage
-from workbench.cli import choices
+from workbench.cli import choices, study_steps
 from workbench.cli.compare import print_exhibit
 from workbench.cli.following import noting_interrupts
 from workbench.cli.options import Json, open_store
@@ -56,6 +56,7 @@ def tune(
     flags = {"dataset": dataset, "algo": algo, "seed": seed, "preset": preset, "steps": steps}
     axes = choices.chosen_axes(assignments, device=device, **flags)
     grid, store = runner.override(runner.read_study(study), axes), open_store()
+    study_steps.check(grid)
     told: set[int] | None = None
 
     with showing_stages() as listener, noting_interrupts() as interrupts:
