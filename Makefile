@@ -23,3 +23,18 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+# d3rlpy pins an old Gymnasium, so it gets an environment of its own, with our torch and MuJoCo.
+.venv-peer/installed: constraints.txt
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet d3rlpy==2.8.1 imageio $$(grep -E '^(torch|mujoco)==' constraints.txt)
+	touch $@
+
+ifeq ($(DEVICE),cpu)
+bench: setup .venv-peer/installed
+	$(BIN)/python tests/benchmarks/speed.py
+else
+bench: setup
+	$(BIN)/pytest -m gpu tests/rdt/test_gpu.py
+	$(BIN)/python tests/benchmarks/speed.py --device $(DEVICE)
+endif
