@@ -10,6 +10,7 @@ from typing import Any
 from rdt.datasets import Trajectories, load_dataset, locate, source_version
 from rdt.errors import InputError
 from rdt.spec import SEEDS, RunSpec, Situation, find_method, resolve
+from rdt.spec.four_rooms import FOUR_ROOMS_ONLY
 from rdt.spec.presets import common_settings
 from rdt.tasks import Task, find_task, fit_to_task, simulator_missing
 
@@ -63,7 +64,7 @@ def _plan(survey: Survey, choices: Mapping[str, Any]) -> Plan:
         discrete=survey.discrete,
         large=survey.steps * common.fraction > LARGE_STEPS,
     )
-    spec = _without_idle_settings(resolve(choices, situation))
+    spec = _without_idle_settings(resolve(choices, situation), situation)
     missing = simulator_missing(task) if task else None
     if missing and spec.env:
         raise InputError(f"{missing} Or train without it: --env none.")
@@ -89,9 +90,13 @@ def _plan(survey: Survey, choices: Mapping[str, Any]) -> Plan:
     )
 
 
-def _without_idle_settings(spec: RunSpec) -> RunSpec:
+def _without_idle_settings(spec: RunSpec, situation: Situation) -> RunSpec:
     """Resets what cannot affect this run, so that a grid over it makes one run and not many."""
     idle = [] if spec.corrupt else ["rate", "scale", "corruption_seed"]
+    if situation.family != "four-rooms":
+        idle.append("splits")
+        if misplaced := spec.model_dump(include=FOUR_ROOMS_ONLY, exclude_defaults=True):
+            raise InputError(f"{min(misplaced)} is only for runs in Four Rooms. Leave it out.")
     return spec.model_copy(update={name: RunSpec.model_fields[name].default for name in idle})
 
 

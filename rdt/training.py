@@ -43,6 +43,7 @@ from rdt.policy import Policy
 from rdt.preparation import Prepared, prepare
 from rdt.spec import Element, RunSpec, find_method
 from rdt.stepper import Stepper
+from rdt.tasks.four_rooms.relabelling import relabel
 from rdt.units import Conditioning, Units
 
 POLICY_FOLDER = "policy"
@@ -139,7 +140,8 @@ class Loop:
         self.spec, self.prepared, self.precision = spec, prepared, precision
         self.dataset_hash, self.folder = dataset_hash, folder
         self.listener, self.evaluator = listener, evaluator
-        self.learner = build_learner(spec, prepared.given, precision)
+        taught, self.origins = relabel(prepared.given, spec)
+        self.learner = build_learner(spec, taught, precision)
         self.data, self.stepper = self.learner.data, Stepper(self.learner)
         self.scorers = {
             element: Scorer(
@@ -218,7 +220,11 @@ class Loop:
         values = self.data.values(element).index_select(0, rows).cpu().numpy()
         if element == "action":
             values = self.data.units.decode_actions(values)
-        return rows.cpu().numpy(), values
+        found = rows.cpu().numpy()
+        if element in self.origins:  # the learner's rows are relabelled copies of the given ones
+            found = self.origins[element][found]
+            return found[found >= 0], values[found >= 0]
+        return found, values
 
     def facts(self) -> dict[str, Any]:
         conditioning = self.learner.conditioning()
@@ -234,6 +240,7 @@ class Loop:
             "env": self.prepared.task.env_id if self.prepared.task else None,
             "episodes": self.prepared.given.episodes,
             "steps": self.prepared.given.steps,
+            **({"relabelled_steps": self.data.size} if self.origins else {}),
             "corrupted": {each: int(mask.sum()) for each, mask in self.prepared.masks.items()},
             "parameters": sum(each.numel() for each in self.learner.actor.parameters()),
             **(asdict(conditioning) if conditioning else {}),

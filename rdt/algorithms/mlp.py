@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from rdt.algorithms.layers import Dropout, Linear
 from rdt.algorithms.learner import Actor, History
 from rdt.spec.baselines import BCSpec
+from rdt.tasks.four_rooms.encoder import state_encoder
 from rdt.units import Shapes
 
 
@@ -42,11 +43,12 @@ class MlpActor(Actor):
     def __init__(self, spec: BCSpec, shapes: Shapes, dtype: torch.dtype) -> None:
         super().__init__()
         self.discrete = shapes.discrete
-        sizes = (shapes.state_size, shapes.action_size, spec.width, spec.layers)
+        self.encode_state, features = state_encoder(spec, shapes.state_size, dtype)
+        sizes = (features, shapes.action_size, spec.width, spec.layers)
         self.network = Mlp(*sizes, dtype, spec.dropout)
 
     def forward(self, states: Tensor) -> Tensor:
-        outputs = self.network(states)
+        outputs = self.network(self.encode_state(states))
         return outputs if self.discrete else outputs.tanh()
 
     def act(self, history: History) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from rdt.algorithms.layers import Dropout, Linear, linear
 from rdt.algorithms.learner import Actor, History
 from rdt.spec.transformers import DTSpec
+from rdt.tasks.four_rooms.encoder import state_encoder
 from rdt.units import Shapes
 
 Pick = Callable[[Tensor], Tensor]  # (B, T, ·) → the tokens whose outputs are needed
@@ -104,7 +105,8 @@ class DecisionTransformer(Actor):
         self.tokens_per_step = 3 if spec.use_returns else 2
 
         self.embed_return = nn.Linear(1, width) if spec.use_returns else None
-        self.embed_state: nn.Module = Linear(shapes.state_size, width)
+        self.encode_state, features = state_encoder(spec, shapes.state_size, dtype)
+        self.embed_state: nn.Module = Linear(features, width)
         action_map = nn.Embedding if shapes.discrete else nn.Linear
         self.embed_action = action_map(shapes.action_size, width)
         self.embed_time = nn.Embedding(
@@ -144,7 +146,8 @@ class DecisionTransformer(Actor):
 
     def embed(self, history: History) -> Tensor:
         """(B, K, tokens per step, W), in float32."""
-        tokens = [self.embed_state(history.states), self.embed_action(history.actions)]
+        states = self.encode_state(history.states)
+        tokens = [self.embed_state(states), self.embed_action(history.actions)]
         if self.embed_return is not None:
             tokens.insert(0, self.embed_return(history.returns[..., None]))
         if self.spec.use_timesteps:

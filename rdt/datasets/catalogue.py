@@ -57,12 +57,27 @@ _KITCHEN = {
     "partial": "kitchen_microwave_kettle_light_slider",
     "mixed": "kitchen_microwave_kettle_bottomburner_light",
 }
+_FOUR_ROOMS = {
+    "optimal": "Shortest paths on 40 tasks",
+    "suboptimal": "Those tasks, with half of the actions random",
+    "mixed": "The optimal and sub-optimal episodes together",
+    "random25": "Those tasks, with a quarter of the actions random",
+    "random75": "Those tasks, with three quarters of the actions random",
+    "random100": "Those tasks, with every action random",
+    "large": "Shortest paths on 320 tasks in the same layouts",
+}
 
 BUILT_IN: dict[str, Starter | Made | Hosted] = {
     "hopper-replay": Starter(
         "Episodes from across a SAC agent's training", "hopper-replay.hdf5", "Hopper-v5"
     ),
     "hopper-medium": Starter("That agent's final policy", "hopper-medium.hdf5", "Hopper-v5"),
+    **{
+        f"four-rooms-{kind}": Made(
+            summary, "rdt.tasks.four_rooms.datasets:built_in", "rdt/FourRooms-v0"
+        )
+        for kind, summary in _FOUR_ROOMS.items()
+    },
     **{
         f"{task}-{level}-v2": Hosted(
             f"D4RL's {task}, {level}",

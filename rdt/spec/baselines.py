@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from rdt.spec.four_rooms import FourRoomsSpec
 from rdt.spec.run import RunSpec
 from rdt.spec.transformers import DTSpec
 
@@ -16,7 +17,7 @@ class MlpSpec(RunSpec):
     layers: Layers = Field(2, description="The policy's hidden layers.")
 
 
-class BCSpec(MlpSpec):
+class BCSpec(FourRoomsSpec, MlpSpec):
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on the policy's hidden layers.")
 
 

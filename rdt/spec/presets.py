@@ -6,6 +6,8 @@ situation, and later rules win:
     [[paper]]
     when = { family = "adroit", element = ["action", "mixed"] }
     beta_action = 10
+
+`has = "zeta"` matches the methods that have that setting.
 """
 
 import tomllib
@@ -21,12 +23,13 @@ from rdt.spec.methods import find_method, method_names
 from rdt.spec.run import RunSpec
 
 SHARED_RULES = files("rdt_data") / "presets" / "shared.toml"
+TASK_RULES = files("rdt_data") / "presets" / "four-rooms.toml"  # they win over a method's own
 LAYERS = {"fast": ["fast"], "paper": ["paper"], "paper-code": ["paper", "paper-code"]}
 
 
 @dataclass(frozen=True)
 class Situation:
-    """What rules may ask about the data. They may also ask for `element` and `mode`."""
+    """What rules may ask about the data. They may also ask for `algo`, `element` and `mode`."""
 
     task: str = "unknown"  # such as "hopper"
     family: str = "unknown"  # "mujoco", "kitchen", "adroit" or "four-rooms"
@@ -54,9 +57,11 @@ def resolve(choices: Mapping[str, Any], situation: Situation) -> RunSpec:
     facts = asdict(situation) | {
         "element": _sole(set(attacks)),
         "mode": _sole(set(attacks.values())),
+        "algo": common.algo,
+        "has": set(method.spec.model_fields),
     }
     preset: dict[str, Any] = {}
-    for file in (SHARED_RULES, *method.presets):
+    for file in (SHARED_RULES, *method.presets, TASK_RULES):
         for layer in LAYERS[common.preset]:
             for rule in _read(file).get(layer, []):
                 if _matches(rule.get("when", {}), facts):
@@ -70,7 +75,9 @@ def _sole(names: set[str]) -> str:
 
 def _matches(conditions: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
     return all(
-        facts[key] in (wanted if isinstance(wanted, list) else [wanted])
+        wanted in facts[key]
+        if key == "has"
+        else facts[key] in (wanted if isinstance(wanted, list) else [wanted])
         for key, wanted in conditions.items()
     )
 

@@ -86,6 +86,9 @@ class RunSpec(BaseModel):
     sampling: Literal["greedy", "sampled"] = Field(
         "greedy", description="How a discrete action is chosen from the policy's distribution."
     )
+    splits: Literal["test", "validation", "all"] = Field(
+        "test", description="Four Rooms: the splits to evaluate on. test includes train."
+    )
 
     device: str = Field("auto", description="cpu, cuda, cuda:N, or auto: CUDA when present.")
     precision: Literal["auto", "float32", "bfloat16"] = Field(

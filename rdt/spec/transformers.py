@@ -5,10 +5,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from rdt.errors import InputError
-from rdt.spec.run import RunSpec
+from rdt.spec.four_rooms import FourRoomsSpec
 
 
-class DTSpec(RunSpec):
+class DTSpec(FourRoomsSpec):
     width: int = Field(128, ge=2, le=4096, description="The size of a token.")
     blocks: int = Field(3, ge=1, le=64, description="Transformer blocks.")
     heads: int = Field(1, ge=1, le=64, description="Attention heads; they must divide the width.")

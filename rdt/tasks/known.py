@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rdt.datasets.spaces import ActionSpace, Continuous
+from rdt.datasets.spaces import ActionSpace, Continuous, Discrete
+from rdt.tasks import four_rooms
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Task:
     @property
     def standard(self) -> bool:
         """Whether it is one of KNOWN, set up as described there."""
-        return self.family != "unknown" and not (self.settings or self.wrappers)
+        return self.observation_size is not None and not (self.settings or self.wrappers)
 
     @property
     def recipe(self) -> str:
@@ -58,6 +59,17 @@ KNOWN = (
     _d4rl("door", "adroit", "AdroitHandDoor-v1", -56.512833, 2880.569309, (39, 28)),
     _d4rl("hammer", "adroit", "AdroitHandHammer-v1", -274.856578, 12794.134825, (46, 26)),
     _d4rl("relocate", "adroit", "AdroitHandRelocate-v1", -6.425911, 4233.877798, (39, 30)),
+    Task(
+        "four-rooms",
+        "four-rooms",
+        four_rooms.ENV_ID,
+        reference_returns=(0.0, 1.0),
+        episode_limit=four_rooms.STEP_LIMIT,
+        observation_size=324,
+        action_space=Discrete(3),
+        needs=(),
+        evaluator="rdt.tasks.four_rooms.evaluation:evaluate",
+    ),
 )
 
 _D4RL_NAME = re.compile(
@@ -78,9 +90,9 @@ def known_task(env: str) -> Task | None:
     for task in KNOWN:
         if env in (task.name, task.env_id):
             return task
-        if task.family == "mujoco" and task.env_id.startswith(f"{stem}-v"):
-            if version in ("2", "3"):  # they need mujoco-py; version 4 is their port
-                return task
-            if version == "5":
-                return replace(task, env_id=env)
+        if version and task.env_id.startswith(f"{stem}-v"):
+            if task.family != "mujoco" or version not in ("2", "3", "5"):
+                return replace(task, env_id=env, observation_size=None)  # so its simulator is asked
+            # Versions 2 and 3 need mujoco-py, and 4 is their port.
+            return replace(task, env_id=env) if version == "5" else task
     return task_of_d4rl_name(env)

@@ -10,7 +10,7 @@ from rdt.errors import InputError
 from rdt.tasks.known import Task
 
 # Packages that register their environments only once they are imported.
-PLUG_INS = ("gymnasium_robotics", "minigrid", "rdt.tasks.four_rooms")
+PLUG_INS = ("gymnasium_robotics", "minigrid", "rdt.tasks.four_rooms.env")
 # A dataset names its wrappers, so it could name any code. These depend on their settings alone.
 TRUSTED_WRAPPERS = (
     "gymnasium.wrappers.transform_",

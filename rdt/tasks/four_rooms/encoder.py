@@ -1,0 +1,81 @@
+"""Networks that read a view. Nothing here knows what an action does, or that walls block."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from rdt.algorithms.layers import Linear
+from rdt.spec.four_rooms import FourRoomsSpec
+from rdt.tasks.four_rooms.views import AHEAD, CENTRE, GOAL, HEADINGS, SHAPE, SIZE, WALLS
+
+CELLS = SIZE * SIZE
+MIDDLE_CELL = CENTRE * SIZE + CENTRE
+AROUND = [MIDDLE_CELL + int(y * SIZE + x) for x, y in HEADINGS]
+MLP_WIDTH = 256
+
+
+def state_encoder(spec: FourRoomsSpec, size: int, dtype: torch.dtype) -> tuple[nn.Module, int]:
+    """A map from states (..., size) to features, and their number. By default, the identity."""
+    parts: list[nn.Module] = [AlignView()] if spec.align_view else []
+    if spec.encoder == "mlp":
+        parts += [Linear(size, MLP_WIDTH), nn.ReLU(), Linear(MLP_WIDTH, MLP_WIDTH), nn.ReLU()]
+        size = MLP_WIDTH
+    elif spec.encoder == "convolution":
+        parts.append(Convolution(spec.channels, spec.convolutions, dtype))
+        size = (1 + len(AROUND)) * spec.channels + len(AROUND)
+    return nn.Sequential(*parts), size
+
+
+class AlignView(nn.Module):
+    """Turns flat views so that the marked heading is north. Turning changes no best action."""
+
+    marks: Tensor
+    orders: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        places = torch.arange(SHAPE[0] * CELLS).view(SHAPE)
+        orders = [places.rot90(heading + 1, (1, 2)).flatten() for heading in range(len(HEADINGS))]
+        self.register_buffer("marks", AHEAD * CELLS + torch.tensor(AROUND), persistent=False)
+        self.register_buffer("orders", torch.stack(orders), persistent=False)
+
+    def forward(self, views: Tensor) -> Tensor:
+        headings = views.index_select(-1, self.marks).argmax(-1)
+        return views.gather(-1, self.orders[headings])
+
+
+class Convolution(nn.Module):
+    """h ← ReLU(A·cell + B·h + C·max of h over the four neighbours), layer after layer, on
+    the torus that a view is. The result is h at the agent and beside it, and the heading.
+
+    Forty episodes cannot teach a network what to make of each place and direction apart.
+    Here a lesson learned at one holds at all of them.
+    """
+
+    nearby: Tensor
+
+    def __init__(self, channels: int, layers: int, dtype: torch.dtype) -> None:
+        super().__init__()
+
+        def drawn(inputs: int, *shape: int) -> nn.Parameter:
+            # Not nn.Linear: a transformer's small initial weights would fade over the layers.
+            return nn.Parameter(torch.empty(*shape).uniform_(-1, 1).mul(inputs**-0.5).to(dtype))
+
+        self.from_cell, self.bias = drawn(2, channels, 2), drawn(2, channels)
+        self.from_features = drawn(2 * channels, layers, 2 * channels, channels)
+        self.register_buffer("nearby", torch.tensor([MIDDLE_CELL, *AROUND]), persistent=False)
+
+    def forward(self, views: Tensor) -> Tensor:
+        planes = views.reshape(-1, SHAPE[0], CELLS)
+        # With the cells outermost, a roll of the grid copies long runs of memory.
+        cells = torch.stack([planes[:, WALLS].T, planes[:, GOAL].T], -1).to(self.bias.dtype)
+        own = F.linear(cells.flatten(0, 1), self.from_cell, self.bias)  # (81 · B, channels)
+        features = own.relu()
+        for weight in self.from_features:
+            grid = features.view(SIZE, SIZE, -1)
+            rolled = torch.stack([grid.roll(shift, axis) for axis in (0, 1) for shift in (1, -1)])
+            both = torch.cat([features, rolled.amax(0).view_as(features)], 1)
+            features = torch.addmm(own, both, weight).relu_()
+        near = features.view(CELLS, len(planes), -1).index_select(0, self.nearby).float()
+        heading = planes[:, AHEAD].index_select(1, self.nearby[1:])
+        return torch.cat([*near, heading], 1).view(*views.shape[:-1], -1)
