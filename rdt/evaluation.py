@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rdt.policy import Policy
 
 SIDE_BY_SIDE = 25  # episodes: more would save little time, and each holds a simulator
+KITCHENS_SIDE_BY_SIDE = 4  # each takes 85 MB, and steps slower than any policy
 SHORTEST_CAP = 1000  # steps, for an environment that has no time limit
 HELD_OUT_STEPS = 5000  # evenly spaced: enough for two digits, whatever the dataset's size
 BATCH_STEPS = 2048  # in the windows of one forward pass
@@ -63,8 +64,9 @@ def evaluate(
     limit = limit or episode_limit(task, data)
     seeds = stream(seed, "episodes").integers(2**31, size=episodes).tolist()
     results, scored = [], []
-    for first in range(0, episodes, SIDE_BY_SIDE):
-        batch = seeds[first : first + SIDE_BY_SIDE]
+    at_once = KITCHENS_SIDE_BY_SIDE if task.family == "kitchen" else SIDE_BY_SIDE
+    for first in range(0, episodes, at_once):
+        batch = seeds[first : first + at_once]
         with borrow(task, data, len(batch)) as envs:
             simulator = Environments(envs, batch, data.layout)
             returns, lengths = roll_out(

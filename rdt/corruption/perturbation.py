@@ -52,10 +52,13 @@ def parse_perturbations(text: str) -> list[Perturbation]:
 
 
 def build_perturb(
-    perturbation: Perturbation, clean: Trajectories, spec: RunSpec, listener: Listener = ignore
+    perturbation: Perturbation | None,
+    clean: Trajectories,
+    spec: RunSpec,
+    listener: Listener = ignore,
 ) -> Perturb | None:
     """Noise in the units of `clean`, so it is the same for every method. None if there is none."""
-    if not perturbation.scale:
+    if perturbation is None or not perturbation.scale:
         return None
     radius = perturbation.scale * (clean.deviation("state") + SMALLEST_DEVIATION)
 

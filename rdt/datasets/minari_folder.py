@@ -167,7 +167,7 @@ def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_
         _observation_space(data.layout),
         spaces.Discrete(space.count, start=space.start)
         if isinstance(space, Discrete)
-        else spaces.Box(np.float32(space.low), np.float32(space.high)),
+        else spaces.Box(*np.array([space.low, space.high], np.float32)),
         env_spec,
     )
     storage.update_episodes(_episodes(data, masks))

@@ -186,7 +186,7 @@ class Trajectories:
             arrays.append(self.final_observations)
         for array in arrays:
             digest.update(str(array.shape).encode())
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def outside_bounds(self) -> NDArray[np.bool_]:

@@ -26,7 +26,7 @@ def find_task(data: Trajectories, env: str | None = None) -> Task | None:
     task = known_task(env_id) or Task(env_id, "unknown", env_id)
     if data.env_id not in (env_id, task.env_id):
         # What the user names must exist. What a file names may be a simulator that is elsewhere.
-        if task.family == "unknown" and (reason := simulator_missing(task)):
+        if not task.standard and (reason := simulator_missing(task)):
             raise InputError(f"{reason} Name another environment, or 'none'.")
         return task
     low, high = data.extras.get("reference_returns") or (0, 0)

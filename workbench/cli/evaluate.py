@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.options import Json, complete_run
+from workbench.cli.options import Json, complete_run, open_store
 from workbench.cli.output import print_json, print_table
 from workbench.cli.stages import showing_stages
 
@@ -59,9 +59,11 @@ def evaluate(
 ) -> None:
     """Evaluate a finished run's policy again. The result is stored; the run's score stays."""
     from workbench.runner.reevaluation import Request, check_request, reevaluate
-    from workbench.store import Store
 
-    store, request = Store(), Request(tuple(perturb or ()), episodes, target_return, tasks, seed)
+    store, request = (
+        open_store(),
+        Request(tuple(perturb or ()), episodes, target_return, tasks, seed),
+    )
     found = store.find(runs)
     for run in found:
         check_request(run, request)

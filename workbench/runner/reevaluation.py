@@ -59,7 +59,10 @@ def reevaluate(
 ) -> Iterator[Reevaluation]:
     """Evaluate the final policy under each perturbation, storing each result as it comes."""
     spec = check_request(run, request)
-    source = load_dataset(spec.dataset, listener)
+    # A Minari id means the dataset in the root that the run was queued with.
+    root = run.launch.get("variables", {}).get("MINARI_DATASETS_PATH")
+    then = Path(root, spec.dataset) if root else None
+    source = load_dataset(then if then and then.is_dir() else spec.dataset, listener)
     if source.content_hash() != run.dataset_hash:
         raise InputError(
             f"{spec.dataset} has changed since run {run.id} learned from it. Restore it: "
@@ -81,7 +84,7 @@ def reevaluate(
     perturbations = request.perturbations()
     for done, perturbation in enumerate(perturbations):
         if prepared.task is not None:
-            perturb = perturbation and build_perturb(perturbation, prepared.clean, spec, listener)
+            perturb = build_perturb(perturbation, prepared.clean, spec, listener)
             listener(Stage(f"evaluating run {run.id}", done, len(perturbations)))
             outcomes = evaluate(
                 policy,

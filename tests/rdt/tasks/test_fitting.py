@@ -43,6 +43,8 @@ def test_scores_run_between_the_references_and_need_them():
 def test_a_mistyped_environment_is_refused_but_a_recorded_one_may_be_elsewhere():
     with pytest.raises(InputError, match=r"CartPol-v1 cannot be made.*Did you mean: `CartPole`"):
         find_task(log(), "CartPol-v1")
+    with pytest.raises(InputError, match="Hopper-v9 cannot be made"):
+        find_task(log(), "Hopper-v9")
     data = log(env_id="OurRobot-v0")
     assert "OurRobot-v0 cannot be made here" in simulator_missing(find_task(data))
     assert fit(data) is data
