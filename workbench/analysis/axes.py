@@ -29,10 +29,10 @@ class Axis:
 
 def _random_share(group: Group) -> float | None:
     """Of the actions in a built-in Four Rooms dataset."""
-    from rdt.tasks.four_rooms import DATASETS
+    from rdt.tasks.four_rooms.datasets import RECIPES
 
-    recipe = DATASETS.get(group.sample.spec["dataset"])
-    return recipe[2][0] if recipe and len(recipe[2]) == 1 else None
+    _, shares = RECIPES.get(group.sample.spec["dataset"], (0, []))
+    return shares[0] if len(shares) == 1 else None
 
 
 DERIVED = {

@@ -19,7 +19,7 @@ from workbench.analysis.groups import by_key, distinct
 from workbench.analysis.labels import labelled, methods
 from workbench.analysis.settings import varied_settings
 from workbench.analysis.views import SEARCH_VIEWS, Comparison, View, followed_by
-from workbench.analysis.writing import check_output, save, worth_aggregating
+from workbench.analysis.writing import asked, check_output, save, worth_aggregating
 from workbench.store.searches import searches
 
 ImageFormat = Literal["png", "pdf"]
@@ -65,9 +65,11 @@ def write_report(
 
 def report_exhibits(comparison: Comparison, views: Sequence[View] = ()) -> list[Exhibit]:
     """Those asked for, the study's own, and then whatever else these runs have to show."""
-    first = followed_by(views, comparison.outline.views)
+    exhibits = asked(comparison, views)
+    own = followed_by(views, comparison.outline.views)
+    usual = SEARCH_VIEWS if comparison.search else _usual(comparison)
+    exhibits += map(comparison.exhibit, followed_by(own, usual)[len(views) :])
     if comparison.search:
-        exhibits = list(map(comparison.exhibit, followed_by(first, SEARCH_VIEWS)))
         # The trials have spoken for their hundreds of groups. Any others confirm the winner.
         tried = {
             run_id
@@ -78,8 +80,6 @@ def report_exhibits(comparison: Comparison, views: Sequence[View] = ()) -> list[
         others = [group for group in comparison.groups if group.sample.id not in tried]
         rest = replace(comparison, groups=labelled(others))
         exhibits += map(rest.exhibit, _usual(rest))
-    else:
-        exhibits = list(map(comparison.exhibit, followed_by(first, _usual(comparison))))
     return [exhibit for exhibit in exhibits if not is_empty(exhibit)]
 
 

@@ -8,12 +8,23 @@ import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 TAIL = 0.025
 RESAMPLES = 2_000
+# For up to ten seeds, since importing scipy would take a fifth of the second that `compare` has.
+T_QUANTILES = (
+    12.7062047,
+    4.30265273,
+    3.18244631,
+    2.77644511,
+    2.57058184,
+    2.44691185,
+    2.36462425,
+    2.30600414,
+    2.26215716,
+)
 
 Strata = Mapping[str, Sequence[float]]  # each condition's values, one per seed, under a stable key
 Statistic = Callable[[list[np.ndarray]], np.ndarray]  # an (R, seeds) array a stratum -> (R,)
@@ -117,8 +128,9 @@ def _resample(key: str, values: Sequence[float]) -> np.ndarray:
     return np.sort(values)[generator.integers(len(values), size=(RESAMPLES, len(values)))]
 
 
-@lru_cache
 def _t_quantile(degrees: float) -> float:
-    from scipy.special import stdtrit  # a fifth of a second to import
+    if degrees in range(1, len(T_QUANTILES) + 1):
+        return T_QUANTILES[int(degrees) - 1]
+    from scipy.special import stdtrit
 
     return float(stdtrit(degrees, 1 - TAIL))

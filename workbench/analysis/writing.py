@@ -25,7 +25,7 @@ SUMMARIES = ("averages", "time")  # of a study's views, those that suit a termin
 
 def tables(comparison: Comparison, views: Sequence[View] = ()) -> list[Table]:
     """`views` as tables, or without any, the usual ones."""
-    exhibits = _asked(comparison, views) if views else _usual(comparison)
+    exhibits = asked(comparison, views) if views else _usual(comparison)
     return [tabulate(each) if isinstance(each, Figure) else each for each in exhibits]
 
 
@@ -44,7 +44,7 @@ def _usual(comparison: Comparison) -> list[Exhibit]:
     return [exhibit for exhibit in exhibits if not is_empty(exhibit)]
 
 
-def _asked(comparison: Comparison, views: Sequence[View]) -> list[Exhibit]:
+def asked(comparison: Comparison, views: Sequence[View]) -> list[Exhibit]:
     exhibits = list(map(comparison.exhibit, views))
     for view, exhibit in zip(views, exhibits, strict=True):
         if is_empty(exhibit):
@@ -64,7 +64,7 @@ def as_json(comparison: Comparison, views: Sequence[View] = ()) -> dict[str, Any
         "differences": {key: list(values) for key, values in differences(groups).items()},
         "shown": [
             {"title": exhibit.title, "rows": exhibit_records(exhibit)}
-            for exhibit in _asked(comparison, views)
+            for exhibit in asked(comparison, views)
         ],
     }
 
@@ -81,7 +81,7 @@ def as_text(comparison: Comparison, kind: Format, views: Sequence[View] = ()) ->
         return formats.to_csv(
             list(map(flat, group_records(comparison.groups, comparison.published)))
         )
-    return formats.to_csv(exhibit_records(_asked(comparison, views)[0]))
+    return formats.to_csv(exhibit_records(asked(comparison, views)[0]))
 
 
 def write_comparison(

@@ -14,7 +14,7 @@ from workbench.cli.output import console, print_json, print_table, say
 if TYPE_CHECKING:
     from workbench.analysis import Comparison, Table, View
 
-STYLES = {"plain": "", "strong": "bold", "faint": "dim", "warning": "yellow"}
+STYLES = {"strong": "bold", "faint": "dim", "warning": "yellow"}
 
 Format = StrEnum("Format", ["csv", "markdown", "latex"])
 Layout = StrEnum("Layout", ["auto", "wide", "long"])
@@ -187,7 +187,10 @@ def _print_comparison(comparison: "Comparison", views: "list[View]") -> None:
 def print_exhibit(table: "Table") -> None:
     from rich.text import Text
 
-    rows = ([Text(cell.text, STYLES[cell.emphasis]) for cell in row] for row in table.rows)
+    rows = (
+        [Text(c.text, STYLES[c.emphasis]) if c.emphasis in STYLES else c.text for c in row]
+        for row in table.rows
+    )
     print_table(table.columns, rows, right=table.columns[table.labels :], title=table.title)
     for note in table.notes:
         console().print(note, style="dim")

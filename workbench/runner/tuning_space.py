@@ -11,9 +11,10 @@ context = [5, 10, 20]
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from rdt.errors import InputError, unknown
 from rdt.spec import SEEDS, find_method
@@ -57,6 +58,8 @@ def read_tuning(study: Study, algos: set[str], **changes: int | None) -> Tuning:
         )
     given = {key: value for key, value in changes.items() if value is not None}
     table = _parse(_Tune, study.metadata["tune"] | given, "[tune]")
+    for key in NOT_TUNABLE.intersection(table.space):
+        raise InputError(f"{key} cannot be tuned. Set it outside [tune.space].")
     space = {key: axis for key, axis in table.space.items() if key not in study.overrides}
     if not space:
         raise InputError("Every setting of [tune.space] is fixed by --set. Leave one free.")
@@ -66,11 +69,12 @@ def read_tuning(study: Study, algos: set[str], **changes: int | None) -> Tuning:
         key: field for algo in algos for key, field in find_method(algo).spec.model_fields.items()
     }
     for key in space:
-        if key in NOT_TUNABLE:
-            raise InputError(f"{key} cannot be tuned. Set it outside [tune.space].")
         if key not in fields:
             raise unknown("setting", key, fields)
     axes = {key: _axis(key, axis, fields[key].annotation) for key, axis in space.items()}
+    for key, axis in axes.items():
+        for value in axis if isinstance(axis, list) else (axis["low"], axis["high"]):
+            _check_value(key, value, fields[key])
     return Tuning(table.trials, table.parallel, axes)
 
 
@@ -112,6 +116,17 @@ def _axis(key: str, axis: Any, annotation: Any) -> Any:
         "step": step,
         "whole": whole,
     }
+
+
+def _check_value(key: str, value: Any, field: FieldInfo) -> None:
+    """By the setting's own bounds. Whether it suits the other settings, only a trial can tell."""
+    try:
+        if not (value == "none" and field.default is None) and key != "corrupt":
+            TypeAdapter(Annotated[field.annotation, field]).validate_python(value)
+    except ValidationError as error:
+        raise InputError(
+            f"In [tune.space], {key} = {value!r}: {error.errors()[0]['msg']}."
+        ) from None
 
 
 def _parse(model: Any, table: Mapping[str, Any], place: str) -> Any:
