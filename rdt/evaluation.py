@@ -64,7 +64,7 @@ def evaluate(
     limit = limit or episode_limit(task, data)
     seeds = stream(seed, "episodes").integers(2**31, size=episodes).tolist()
     results, scored = [], []
-    at_once = KITCHENS_SIDE_BY_SIDE if task.family == "kitchen" else SIDE_BY_SIDE
+    at_once = side_by_side(task)
     for first in range(0, episodes, at_once):
         batch = seeds[first : first + at_once]
         with borrow(task, data, len(batch)) as envs:
@@ -91,6 +91,10 @@ def evaluate(
         episodes=tuple(results),
     )
     return (outcome,)
+
+
+def side_by_side(task: Task) -> int:
+    return KITCHENS_SIDE_BY_SIDE if task.family == "kitchen" else SIDE_BY_SIDE
 
 
 def episode_limit(task: Task, data: Trajectories) -> int:

@@ -36,6 +36,7 @@ class Environments:
         self.envs, self.seeds, self.layout = envs, seeds, layout
         self.last_infos: list[dict[str, Any]] = [{} for _ in envs]
         self.succeeded = [False for _ in envs]
+        self.terminated = [False for _ in envs]  # as against cut off
 
     def reset(self) -> NDArray[np.float32]:
         first = [env.reset(seed=seed)[0] for env, seed in zip(self.envs, self.seeds, strict=True)]
@@ -57,7 +58,7 @@ class Environments:
             observations.append(observation)
             rewards.append(reward)
             ended.append(terminated or truncated)
-            self.last_infos[episode] = info
+            self.last_infos[episode], self.terminated[episode] = info, bool(terminated)
             if info.get("success"):
                 self.succeeded[episode] = True
         return self._rows(observations), np.array(rewards, float).ravel(), np.array(ended, bool)

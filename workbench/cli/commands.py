@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import choices, compare, data, db, evaluate, export, runs, slots, train, tune
+from workbench.cli import (
+    choices,
+    collect,
+    compare,
+    data,
+    db,
+    evaluate,
+    export,
+    runs,
+    slots,
+    train,
+    tune,
+)
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -53,5 +65,6 @@ app.command()(export.export)
 app.command()(choices.settings)
 app.command()(slots.slots)
 app.add_typer(runs.app, name="runs")
+data.app.command()(collect.collect)
 app.add_typer(data.app, name="data")
 app.add_typer(db.app, name="db")

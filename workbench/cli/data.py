@@ -154,11 +154,11 @@ def convert(
     from rdt.spec import RunSpec
 
     spec = RunSpec.parse({"dataset": source, "fraction": fraction, "seed": seed})
-    target = _target(source, out, force)
+    target = unused_target(source, out, force)
     data = _with_env(_load(source), env).subsample(spec.fraction, spec.seed)
     for note in data.notes:
         say(note)
-    _report(data, save_dataset(data, target, force=force), as_json)
+    report_written(data, save_dataset(data, target, force=force), as_json)
 
 
 @app.command()
@@ -205,7 +205,7 @@ def corrupt(
         choices["attacker_steps"] = attacker_steps
     if not RunSpec.parse(choices).corrupt:
         raise InputError("There is nothing to corrupt. For a plain copy, use `data convert`.")
-    target = _target(source, out, force)
+    target = unused_target(source, out, force)
     data = _with_env(_load(source), env)
     plan = plan_for(data, choices)
     for note in plan.notes:
@@ -219,7 +219,7 @@ def corrupt(
     data = replace(corrupted.data, extras=clean.extras | {"corrupted_by": history})
     path = save_dataset(data, target, force=force, masks=corrupted.masks)
     counts = {element: int(mask.sum()) for element, mask in corrupted.masks.items()}
-    _report(data, path, as_json, corrupted=counts)
+    report_written(data, path, as_json, corrupted=counts)
     if not as_json:
         print_table(
             ["Element", "Mode", "Steps changed", "Share"],
@@ -238,7 +238,7 @@ def _load(dataset: str) -> "Trajectories":
         return load_dataset(dataset, listener)
 
 
-def _target(source: str, out: str, force: bool) -> Path:
+def unused_target(source: str, out: str, force: bool) -> Path:
     """Checked before the work is done. Not even --force replaces the original."""
     from rdt.datasets import destination, source_path
 
@@ -260,7 +260,7 @@ def _with_env(data: "Trajectories", env: str | None) -> "Trajectories":
     return replace(fit_to_task(data, task), env_id=task.env_id if task else None, extras=extras)
 
 
-def _report(data: "Trajectories", path: Path, as_json: bool, **more: Any) -> None:
+def report_written(data: "Trajectories", path: Path, as_json: bool, **more: Any) -> None:
     if as_json:
         sizes = {"episodes": data.episodes, "steps": data.steps}
         print_json({"path": path, "env_id": data.env_id} | sizes | more)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rdt.corruption.perturbation import Perturbation, build_perturb, parse_perturbations
 from rdt.datasets import load_dataset
@@ -14,6 +15,10 @@ from rdt.errors import InputError
 from rdt.events import Listener, Outcome, Stage, ignore
 from rdt.spec import RunSpec, load_spec
 from workbench.store import Run, Store, add_evaluation
+
+if TYPE_CHECKING:
+    from rdt.policy import Policy
+    from rdt.preparation import Prepared
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,8 @@ def check_request(run: Run, request: Request) -> RunSpec:
     return spec.parse(run.spec | {key: new for key, new in changes.items() if new is not None})
 
 
-def reevaluate(
-    store: Store, run: Run, request: Request, listener: Listener = ignore
-) -> Iterator[Reevaluation]:
-    """Evaluate the final policy under each perturbation, storing each result as it comes."""
-    spec = check_request(run, request)
+def reopen(store: Store, run: Run, spec: RunSpec, listener: Listener) -> "tuple[Policy, Prepared]":
+    """A finished run's policy, and its task and data before corruption."""
     # A Minari id means the dataset in the root that the run was queued with.
     root = run.launch.get("variables", {}).get("MINARI_DATASETS_PATH")
     then = Path(root, spec.dataset) if root else None
@@ -71,13 +73,22 @@ def reevaluate(
 
     import torch
 
-    from rdt.evaluation import evaluate, held_out_error
     from rdt.policy import load_policy
     from rdt.preparation import prepare
 
     prepared = prepare(spec.model_copy(update={"corrupt": ()}), source, listener)
     torch.set_num_threads(spec.threads)  # another count would round differently
-    policy = load_policy(store.folder(run.id) / "policy")
+    return load_policy(store.folder(run.id) / "policy"), prepared
+
+
+def reevaluate(
+    store: Store, run: Run, request: Request, listener: Listener = ignore
+) -> Iterator[Reevaluation]:
+    """Evaluate the final policy under each perturbation, storing each result as it comes."""
+    from rdt.evaluation import evaluate, held_out_error
+
+    spec = check_request(run, request)
+    policy, prepared = reopen(store, run, spec, listener)
     if request.target_return is not None and policy.target_return is None:
         raise InputError(f"Run {run.id} is {run.algo}, whose policy takes no target return.")
 
