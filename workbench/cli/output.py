@@ -76,7 +76,7 @@ def _print_plain(
         texts = [header, *map(_plain, values)]
         widths = list(map(cell_len, texts))
         widest = max(widths)
-        gaps = (" " * (widest - width) for width in widths)
+        gaps = [" " * (widest - width) for width in widths]
         pairs = zip(gaps, texts, strict=True) if header in right else zip(texts, gaps, strict=True)
         columns.append(map("".join, pairs))
     lines = ["   ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

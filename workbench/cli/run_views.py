@@ -38,8 +38,20 @@ def details(store: "Store", run: "Run") -> dict[str, Any]:
     return (
         summary(run)
         | {key: getattr(run, key) for key in DETAIL_KEYS}
+        | _by_split(store, run)
         | {"folder": store.folder(run.id), "evaluations": [one._asdict() for one in evaluations]}
     )
+
+
+def _by_split(store: "Store", run: "Run") -> dict[str, Any]:
+    """The latest success rate on each split, where the task has several."""
+    latest = store.evaluations([run.id], latest=True)
+    success, gap = {one.split: one.success_rate for one in latest if one.split}, None
+    if success:
+        from rdt.tasks.four_rooms.results import generalisation_gap
+
+        gap = generalisation_gap(success)
+    return {"success_by_split": success, "generalisation_gap": gap}
 
 
 def duration(seconds: float) -> str:
@@ -119,10 +131,10 @@ def print_run(store: "Store", run: "Run", *, in_full: bool = False) -> None:
             "Success": _figure(run.success_rate, ".0%"),
             "Held-out action error": _figure(run.action_error, ".4g"),
         }
-    for split in store.evaluations([run.id], latest=True):
-        if split.split and split.success_rate is not None:
-            fields.pop("Success", None)
-            fields[f"Success, {split.split}"] = f"{split.success_rate:.0%}"
+    splits = _by_split(store, run)
+    for split, success in splits["success_by_split"].items():
+        fields |= {"Success": None, f"Success, {split}": _figure(success, ".1%")}
+    fields["Generalisation gap"] = _figure(splits["generalisation_gap"], ".1%")
     for element, score in run.corrections.items():
         figures = {
             "precision": score.precision,

@@ -40,7 +40,8 @@ def estimate(store: Store, plans: Sequence["Plan"], *, reuse: bool = True) -> Es
     earlier: dict[tuple[str, str], list[Run]] = defaultdict(list)
     progress: dict[str, float] = defaultdict(float)
     for run in store.runs():
-        progress[run.identity] = max(progress[run.identity], run.step / run.steps)
+        done = 1 if run.status == "finished" else run.step / run.steps
+        progress[run.identity] = max(progress[run.identity], done)
         if run.updates_per_second and run.device:
             earlier[run.algo, _kind(run.device)].append(run)
 
@@ -93,11 +94,16 @@ def _seconds(
 
 
 def update_seconds(spec: Mapping[str, Any], kind: str) -> float:
-    """Forward and backward, a weight costs six operations for each row that passes it."""
+    """Forward and backward, a weight costs six operations for each row that passes it.
+
+    An MLP's first layer is narrow, so it counts as a fifth of one.
+    """
     width = spec.get("width", 256)
     if "blocks" in spec:
         weights, rows = 12 * width**2 * spec["blocks"], 3 * spec["context"] * spec["batch_size"]
     else:
-        weights = width**2 * spec.get("layers", 2) * (1 + 2 * spec.get("critics", 0))
-        rows = spec["batch_size"]
+        # Critics also pass over targets, and over whatever states or actions a method samples.
+        passes = 2 + 3 * (spec.get("action_samples", 0) + spec.get("state_samples", 0) / 2)
+        critics = spec.get("critics", 0) * (spec.get("critic_layers", 2) - 0.8) * passes
+        weights, rows = width**2 * (spec.get("layers", 2) - 0.8 + critics), spec["batch_size"]
     return UPDATE_OVERHEAD + 6 * weights * rows / FLOPS[kind]

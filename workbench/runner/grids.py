@@ -88,6 +88,10 @@ def _axes(grid: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
         values = values_of(axis)
         if not values:
             raise InputError(f"{key} is an empty list, which makes no runs. Give it a value.")
+        if isinstance(axis, dict):
+            raise InputError(
+                f"A study has no [{key}] table. Put settings at the top or in a [[grid]]."
+            )
         entries = [value if isinstance(value, dict) else {key: value} for value in values]
         (tables if any(isinstance(value, dict) for value in values) else plain).append(entries)
     return plain + tables

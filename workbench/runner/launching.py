@@ -71,6 +71,7 @@ def wake_scheduler(store: Store) -> None:
             arguments = ["workbench.runner.scheduler", str(store.home), str(lock.fileno())]
             environment = dict(os.environ) | _carried_variables()
             log = store.home / "scheduler.log"
+            log.unlink(missing_ok=True)  # it tells of the latest scheduler only
             process = _start(sys.executable, arguments, environment, log, lock)
         Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
 

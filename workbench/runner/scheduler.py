@@ -97,6 +97,7 @@ class Scheduler:
 def main() -> None:
     home, lock = Path(sys.argv[1]), int(sys.argv[2])
     with Store(home) as store:
+        log(f"Started as process {os.getpid()}")
         scheduler = Scheduler(store)
         while store.path.exists():
             try:

@@ -106,7 +106,7 @@ def _add_scheduled_evaluation(store: Database, run_id: int, event: Evaluation) -
     terms = {"origin": "training", "step": event.step, "seconds": event.seconds, "scale": 0.0}
     for place, outcome in enumerate(event.outcomes):
         _add_outcome(store, _key(run_id, outcome) | terms | {"headline": place == 0}, outcome)
-    return _headline(store, run_id) | {"seconds": event.seconds}
+    return _headline(store, run_id)
 
 
 def _key(run_id: int, outcome: Outcome) -> dict[str, Any]:

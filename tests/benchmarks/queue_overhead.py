@@ -1,0 +1,70 @@
+"""What the queue costs: the wait for a first update, and the share of training spent logging.
+
+python -m tests.benchmarks.queue_overhead [DATASET]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from rdt import training
+from rdt.planning import plan_run
+from tests.made_up_runs import MadeUpRuns
+from workbench import runner
+from workbench.runner.logs import Narrator
+from workbench.runner.recorder import Recorder
+from workbench.store import Store, record_events
+from workbench.store.lifecycle import is_stopping
+
+
+def first_update(store, dataset):
+    """Seconds from typing `workbench train` until its first update is in the database."""
+    began, run_id = time.perf_counter(), max(store.ids(), default=0) + 1
+    # A run of 200 updates reports every one.
+    command = [sys.executable, "-m", "workbench", "train", dataset, "--steps", "200", "--detach"]
+    environment = os.environ | {"WORKBENCH_HOME": str(store.home)}
+    subprocess.run(command, env=environment, capture_output=True, check=True)
+    while not (run := store.run(run_id)).step:
+        assert run.live, run.error
+        time.sleep(0.01)
+    seconds = time.perf_counter() - began
+    runner.wait(store, runner.stop(store, [run_id], force=True))
+    return seconds
+
+
+def logging_share(store, dataset):
+    """The share of a `fast` run, without evaluations, spent in the worker's listener and polls."""
+    spec = plan_run({"dataset": dataset, "env": "none", "corrupt": "all:random"}).spec
+    run_id = MadeUpRuns(store)("stopped", done=0)
+    recorder = Recorder(partial(record_events, store, run_id), partial(is_stopping, store, run_id))
+    narrator, spent = Narrator(spec.steps), []
+
+    def timing(function, *arguments):
+        began = time.perf_counter()
+        result = function(*arguments)
+        spent.append(time.perf_counter() - began)
+        return result
+
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        training.run(
+            spec,
+            folder=Path(folder),
+            listener=partial(timing, lambda event: (narrator(event), recorder(event))),
+            should_stop=partial(timing, recorder.should_stop),
+        )
+        return sum(spent) / (time.perf_counter() - began)
+
+
+if __name__ == "__main__":
+    dataset = sys.argv[1] if sys.argv[1:] else "hopper-replay"
+    with tempfile.TemporaryDirectory() as home, Store(Path(home)) as store:
+        waits = [first_update(store, dataset) for _ in range(3)]
+        share = logging_share(store, dataset)
+    print(f"From the command to its first update: {statistics.median(waits):.2f} s")
+    print(f"Logging: {share:.2%} of training")
