@@ -21,7 +21,7 @@ def state_encoder(spec: FourRoomsSpec, size: int, dtype: torch.dtype) -> tuple[n
         parts += [Linear(size, MLP_WIDTH), nn.ReLU(), Linear(MLP_WIDTH, MLP_WIDTH), nn.ReLU()]
         size = MLP_WIDTH
     elif spec.encoder == "convolution":
-        parts.append(Convolution(spec.channels, spec.convolutions, dtype))
+        parts.append(Convolution(spec.channels, spec.convolutions, spec.tied, dtype))
         size = (1 + len(AROUND)) * spec.channels + len(AROUND)
     return nn.Sequential(*parts), size
 
@@ -54,15 +54,16 @@ class Convolution(nn.Module):
 
     nearby: Tensor
 
-    def __init__(self, channels: int, layers: int, dtype: torch.dtype) -> None:
+    def __init__(self, channels: int, layers: int, tied: bool, dtype: torch.dtype) -> None:
         super().__init__()
+        self.layers = layers
 
         def drawn(inputs: int, *shape: int) -> nn.Parameter:
             # Not nn.Linear: a transformer's small initial weights would fade over the layers.
             return nn.Parameter(torch.empty(*shape).uniform_(-1, 1).mul(inputs**-0.5).to(dtype))
 
         self.from_cell, self.bias = drawn(2, channels, 2), drawn(2, channels)
-        self.from_features = drawn(2 * channels, layers, 2 * channels, channels)
+        self.from_features = drawn(2 * channels, 1 if tied else layers, 2 * channels, channels)
         self.register_buffer("nearby", torch.tensor([MIDDLE_CELL, *AROUND]), persistent=False)
 
     def forward(self, views: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ class Convolution(nn.Module):
         cells = torch.stack([planes[:, WALLS].T, planes[:, GOAL].T], -1).to(self.bias.dtype)
         own = F.linear(cells.flatten(0, 1), self.from_cell, self.bias)  # (81 · B, channels)
         features = own.relu()
-        for weight in self.from_features:
+        for weight in self.from_features.expand(self.layers, -1, -1):
             grid = features.view(SIZE, SIZE, -1)
             rolled = torch.stack([grid.roll(shift, axis) for axis in (0, 1) for shift in (1, -1)])
             both = torch.cat([features, rolled.amax(0).view_as(features)], 1)

@@ -48,7 +48,7 @@ def test_a_task_looks_the_same_aligned_however_the_world_is_turned():
 
 def test_the_convolution_equals_a_plain_one():
     torch.manual_seed(0)
-    network = Convolution(5, 3, torch.float32)
+    network = Convolution(5, 3, False, torch.float32)
     views = torch.tensor(Rooms(training_tasks(6)).reset())
     planes = views.view(-1, *SHAPE)
     own = F.conv2d(planes[:, 2:], network.from_cell[..., None, None], network.bias)
