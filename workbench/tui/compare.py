@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from workbench.analysis import Comparison, View, group_runs, varied_settings, write_comparison
+from workbench.analysis.axes import DERIVED
 from workbench.analysis.exhibits import Exhibit
 from workbench.analysis.groups import Group
 from workbench.analysis.labels import methods
@@ -113,30 +114,33 @@ class ComparePage(Page):
 
     def _draw(self) -> None:
         (kind, placeholder), groups = VIEWS[self.pane.view], self._groups
+
+        def make() -> Exhibit | None:
+            view = self._view(kind, groups) if groups else None
+            return view and self._comparison(groups).exhibit(view)
+
         self._drawing.start(
-            lambda: self._make(kind, groups) if groups else None,
+            make,
             lambda made: self.exhibit.show(made, placeholder if groups else NO_RUNS),
             lambda message: self.exhibit.show(None, message),
         )
         self.refresh_bindings()
 
-    def _make(self, kind: str, groups: Sequence[Group]) -> Exhibit | None:
-        setting = ""
-        if kind == "table" and self._layout == "averages":
-            kind = "averages"
-        elif kind == "against":
-            varied = varied_settings(groups)
+    def _view(self, kind: str, groups: Sequence[Group]) -> View | None:
+        if kind == "against":
+            varied = _axes(groups)
             wanted = (self._setting, "rate", "scale", *varied)
-            if not (setting := next((each for each in wanted if each in varied), "")):
-                return None
-        comparison = Comparison(
+            return next((View(kind, setting) for setting in wanted if setting in varied), None)
+        return View("averages" if (kind, self._layout) == ("table", "averages") else kind)
+
+    def _comparison(self, groups: Sequence[Group]) -> Comparison:
+        return Comparison(
             self.store,
             groups,
             published=self._published,
             baseline=self._baseline if self._baseline in methods(groups) else None,
             layout=cast(Layout, self._layout),
         )
-        return comparison.exhibit(View(kind, setting))
 
     def on_tabbed_pane_switched(self) -> None:
         self._draw()
@@ -181,19 +185,31 @@ class ComparePage(Page):
             self._draw()
 
         self.do(
-            lambda: varied_settings(self._groups),
+            lambda: _axes(self._groups),
             lambda varied: self.ask(Pick("Scores against", dict.fromkeys(varied, "")), chosen),
         )
 
     def action_write(self) -> None:
         def write(path: Path, force: bool) -> None:
             if path.suffix.lower() != ".html":
-                write_comparison(self._groups, path, self._published, force)
+                view = self._view(VIEWS[self.pane.view][0], self._groups)
+                views = [view] if view else []
+                write_comparison(self._comparison(self._groups), path, views, force=force)
                 return
             study = self._study()
             options = [f"--out={path}", *["--force"] * force, *[f"--study={study}"] * bool(study)]
             options += ["--published"] * self._published
             run_command(self.store.home, "report", *(str(run.id) for run in self._runs), *options)
 
-        hint = "End it in .html for a report with figures, or .csv, .md or .tex for the table."
+        hint = "End it in .html for a report with figures, or .csv, .md or .tex for this view."
         self.save("Write the comparison", hint, "report.html", write)
+
+
+def _axes(groups: Sequence[Group]) -> list[str]:
+    """What scores can be drawn against."""
+    derived = [
+        name
+        for name, axis in DERIVED.items()
+        if len({axis.value(group) for group in groups if axis.applies(group)}) > 1
+    ]
+    return list(dict.fromkeys(varied_settings(groups) + derived))

@@ -50,10 +50,13 @@ class ExhibitView(Vertical):
                     self.table, " · ".join([exhibit.title, *common.values()]), exhibit.notes
                 )
             elif exhibit.kind == "lines":
-                self.charts.show(_plots(exhibit))
-                self._reveal(self.charts, f"{exhibit.title}  (x: {exhibit.x_label})", exhibit.notes)
+                shared = _common_titles(exhibit)
+                self.charts.show(_plots(exhibit, without=shared))
+                heading = " · ".join([exhibit.title, *shared, f"x: {exhibit.x_label}"])
+                self._reveal(self.charts, heading, exhibit.notes)
             else:
-                self.table.show(*_bars(exhibit))
+                rows, labels, figures = _bars(exhibit)
+                self.table.show(rows, [*labels, *figures], pinned=len(labels))
                 self._reveal(self.table, exhibit.title, exhibit.notes)
 
     def _reveal(self, body: Table | Charts, heading: str, notes: Sequence[str]) -> None:
@@ -69,7 +72,10 @@ class ExhibitView(Vertical):
 def _common_labels(table: exhibits.Table) -> dict[int, str]:
     """By column, the labels that every row has. The heading takes them, to leave room."""
     texts = [{row[index].text for row in table.rows} - {""} for index in range(table.labels - 1)]
-    return {index: own.pop() for index, own in enumerate(texts) if len(own) == 1}
+    first = table.rows[0]
+    return {
+        index: first[index].text for index, own in enumerate(texts) if own == {first[index].text}
+    }
 
 
 def _cell_columns(table: exhibits.Table, without: Container[int]) -> list[Column[Cells]]:
@@ -77,7 +83,8 @@ def _cell_columns(table: exhibits.Table, without: Container[int]) -> list[Column
         return Column(
             title,
             lambda row: plain(row[index].text, EMPHASIS[row[index].emphasis]),
-            right=index >= table.labels,
+            # Lone numbers line up on the right, and those with an interval on the left.
+            right=index >= table.labels and not any(" " in row[index].text for row in table.rows),
         )
 
     return [
@@ -91,7 +98,18 @@ def _colours(figure: exhibits.Figure) -> dict[str, str]:
     return {label: series_colour(index) for index, label in enumerate(labels)}
 
 
-def _plots(figure: exhibits.Figure) -> list[Plot]:
+def _title_parts(panel: exhibits.Panel) -> list[str]:
+    return [*panel.title.splitlines(), panel.y_label]
+
+
+def _common_titles(figure: exhibits.Figure) -> list[str]:
+    """The parts that every panel's title has, if there are several panels to tell apart."""
+    first, *others = map(_title_parts, figure.panels)
+    shared = [part for part in first if all(part in other for other in others)]
+    return shared if others else shared[:-1]
+
+
+def _plots(figure: exhibits.Figure, without: Container[str]) -> list[Plot]:
     colours = _colours(figure)
 
     def line(series: exhibits.Series) -> Series:
@@ -107,7 +125,7 @@ def _plots(figure: exhibits.Figure) -> list[Plot]:
 
     return [
         Plot(
-            ": ".join(filter(None, (panel.title, panel.y_label))),
+            " · ".join(part for part in _title_parts(panel) if part not in without),
             [line(series) for series in panel.series],
             log_x=figure.log_x,
         )
@@ -115,10 +133,10 @@ def _plots(figure: exhibits.Figure) -> list[Plot]:
     ]
 
 
-def _bars(figure: exhibits.Figure) -> tuple[list[Bar], list[Column[Bar]]]:
+def _bars(figure: exhibits.Figure) -> tuple[list[Bar], list[Column[Bar]], list[Column[Bar]]]:
     """Bars lie on their side, where a terminal has room for their names."""
     rows = [
-        (panel.title, str(x), series.label, series.points[x])
+        (panel.title.replace("\n", " "), str(x), series.label, series.points[x])
         for panel in figure.panels
         for x in dict.fromkeys(x for series in panel.series for x in series.points)
         for series in panel.series
@@ -135,15 +153,16 @@ def _bars(figure: exhibits.Figure) -> tuple[list[Bar], list[Column[Bar]]]:
         varies = index == 1 or len({row[index] for row in rows}) > 1
         return [Column(title, lambda row: str(row[index]))] if varies else []
 
-    return rows, [
-        *name(0, ""),
-        *name(1, figure.x_label),
-        *name(2, ""),
-        Column("", lambda row: bar(abs(row[3].value or 0) / longest, 20, colours[row[2]]), 20),
-        Column(figure.panels[0].y_label, lambda row: number(row[3].value), right=True),
-        Column("interval", interval),
-        Column("n", lambda row: str(row[3].n), right=True),
-    ]
+    return (
+        rows,
+        [*name(0, ""), *name(1, figure.x_label), *name(2, "")],
+        [
+            Column("", lambda row: bar(abs(row[3].value or 0) / longest, 20, colours[row[2]]), 20),
+            Column(figure.panels[0].y_label, lambda row: number(row[3].value), right=True),
+            *[Column("interval", interval)] * any(row[3].low is not None for row in rows),
+            Column("n", lambda row: str(row[3].n), right=True),
+        ],
+    )
 
 
 def _or_nan(value: float | None) -> float:

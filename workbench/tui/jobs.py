@@ -5,9 +5,11 @@ import os
 import sqlite3
 import subprocess
 import sys
+import traceback
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryFile
@@ -17,11 +19,13 @@ from typing import Any, TypeVar
 from textual.dom import DOMNode
 
 from rdt.errors import InputError
+from workbench.store import default_home
 
 Result = TypeVar("Result")
 Calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
-# What can go wrong outside the program. Anything else is a fault in it, and is raised.
+# What can go wrong outside the program. Anything else is a fault in it.
 EXPECTED = (InputError, OSError, sqlite3.Error, MemoryError)
+FAULTS_FILE = "app-faults.log"
 
 
 class Job:
@@ -63,6 +67,8 @@ class Job:
                     result = await asyncio.wrap_future(future)
                 except EXPECTED as error:
                     then, result = failed, str(error) or repr(error)
+                except Exception as error:
+                    then, result = failed, _report_fault(error)
                 if self._owner.app.is_running:
                     then(result)
         finally:
@@ -70,6 +76,14 @@ class Job:
 
     def _complain(self, message: str) -> None:
         self._owner.app.notify(message, severity="error", timeout=10)
+
+
+def _report_fault(error: Exception) -> str:
+    """One view that cannot be made is no reason to close the others."""
+    path = default_home() / FAULTS_FILE
+    with suppress(OSError), path.open("a", encoding="utf-8") as file:
+        traceback.print_exception(error, file=file)
+    return f"A fault in the workbench: {error!r}. Please report it, with {path}."
 
 
 def _serve(calls: Calls) -> None:

@@ -1,7 +1,9 @@
 """The form. Its fields, help and bounds come from the methods' specs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from inspect import get_annotations
 from itertools import product
 from typing import Any, ClassVar, Literal, get_args, get_origin
 
@@ -17,7 +19,9 @@ from textual.widgets import Input, Static
 
 from rdt.datasets import dataset_names
 from rdt.errors import InputError
+from rdt.planning import Plan
 from rdt.spec import ELEMENTS, MODES, PRESETS, RunSpec, find_method, method_names
+from rdt.spec.four_rooms import FOUR_ROOMS_ONLY
 from workbench import runner
 from workbench.tui.widgets.chips import Chips
 from workbench.tui.widgets.text import muted
@@ -31,6 +35,8 @@ BASIC = {
     "steps": ("Updates", ""),
 }
 NOT_ADVANCED = {*BASIC, "algo", "corrupt", "preset", "device"}
+FOR_FOUR_ROOMS = frozenset({*FOUR_ROOMS_ONLY, "splits"})
+MOST_CONSULTED = 200  # of a grid's runs, for what the presets chose
 TOGETHER, APART = "together", "one at a time"
 HELP = {
     "dataset": "A built-in name, a path or a Minari id. Enter lists those known by name.",
@@ -60,6 +66,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         }
         self.advanced = Grid(id="advanced-fields")
         self._defaults: dict[str, str] = {}
+        self._idle = FOR_FOUR_ROOMS  # settings that mean nothing on the chosen data
         self.chips = {
             "algo": Chips(_methods(), ["dt", "rdt"], True, "algo"),
             **{element: Chips(_attacks(element), ["none"], True, element) for element in ELEMENTS},
@@ -100,13 +107,16 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def _fields(self) -> dict[str, FieldInfo]:
         """The settings of the chosen methods: first their own, then those of every run."""
-        fields: dict[str, FieldInfo] = {}
+        specs = [RunSpec]
         for algo in self.chips["algo"].chosen:
-            try:
-                fields |= find_method(algo).spec.model_fields
-            except InputError:  # the page says so, when it plans the runs
-                continue
-        return dict(sorted(fields.items(), key=lambda item: item[0] in RunSpec.model_fields))
+            with suppress(InputError):  # the page says so, when it plans the runs
+                specs += [one for one in find_method(algo).spec.mro() if issubclass(one, RunSpec)]
+        return {
+            name: spec.model_fields[name]
+            for spec in sorted(specs, key=lambda spec: -len(spec.mro()))
+            for name in get_annotations(spec)
+            if name in spec.model_fields
+        }
 
     def study(self) -> runner.Study:
         """Raises InputError if a field cannot be read."""
@@ -162,11 +172,15 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         if choices.keys() - NOT_ADVANCED:
             self.chips["advanced"].choose(["show"])
 
-    def show_defaults(self, specs: Sequence[RunSpec]) -> None:
-        """An empty box shows what the preset will choose."""
+    def follow(self, plans: Sequence[Plan]) -> None:
+        """Offer the settings that suit these runs. An empty box shows what the preset chose."""
+        rooms = any(plan.task and plan.task.family == "four-rooms" for plan in plans)
+        if self._idle != (idle := frozenset() if rooms else FOR_FOUR_ROOMS):
+            self._idle = idle
+            self.run_worker(self._list_advanced, group="advanced", exclusive=True)
         values: dict[str, dict[str, None]] = {}
-        for spec in specs:
-            for name, value in spec:
+        for plan in plans[:MOST_CONSULTED]:
+            for name, value in plan.spec:
                 values.setdefault(name, {})["unset" if value is None else _text(value)] = None
         self._defaults = {name: " or ".join(texts) for name, texts in values.items()}
         for box in self.query(Input):
@@ -201,7 +215,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         if self.chips["advanced"].chosen == ["show"]:
             # One at a time, so that keys are answered in between.
             for name in self._fields():
-                if name not in NOT_ADVANCED:
+                if name not in NOT_ADVANCED and (name not in self._idle or self.texts.get(name)):
                     await self.advanced.mount(Static(muted(name)), self._box(name))
             if self.chips["advanced"].has_focus:
                 self.chips["advanced"].scroll_visible(top=True, animate=False)

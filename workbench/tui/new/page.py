@@ -128,7 +128,7 @@ class NewPage(Page):
         self.outlook = outlook
         specs = [plan.spec for plan in outlook.plans]
         self.form.mark_wrong("")
-        self.form.show_defaults(specs)
+        self.form.follow(outlook.plans)
         self.verdict.caption(plain(outlook.summary(), "$success"))
         lines = [plain(runner.command_line(outlook.study)), *map(muted, outlook.notes())]
         self.command.update(Content("\n").join(lines))

@@ -20,7 +20,7 @@ from workbench.tui.widgets.plot import Plot, Series
 from workbench.tui.widgets.text import count, dotted, muted, number, plain
 
 BINS = 24
-PREVIEWED_STEPS = 100  # more would bury the line under its marks
+PREVIEWED_STEPS = 60  # more would bury the line under its marks
 
 
 @lru_cache(maxsize=1)

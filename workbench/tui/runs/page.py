@@ -59,8 +59,8 @@ class RunsPage(RunCommands):
         Binding("w", "export", "Export", show=False, tooltip="Export the run's policy"),
         Binding("u", "slots", "Slots", show=False, tooltip="Set how many runs a device takes"),
         Binding("g", "demo", "Demo", show=False, tooltip="Start the demo"),
-        Binding("y", "chart('log')", "Log", tooltip="Switch the log axis"),
-        Binding("s", "chart('smooth')", "Smooth", tooltip="Smooth the losses"),
+        Binding("y", "chart('log')", "Switch the log axis on or off", show=False),
+        Binding("s", "chart('smooth')", "Smooth the losses more, and then not at all", show=False),
     ]
 
     def __init__(self) -> None:

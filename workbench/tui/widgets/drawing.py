@@ -16,21 +16,23 @@ from textual.color import Color
 from textual.strip import Strip
 
 from workbench.tui.widgets.plot import Axis, Floats, Plot, Series, smoothed
-from workbench.tui.widgets.text import number, plain
+from workbench.tui.widgets.text import elided, number, plain
 
 BRAILLE = 0x2800
 DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], np.uint32)
 BLOCKS = np.array([ord(block) for block in " ▁▂▃▄▅▆▇█"], np.uint32)
 BLANK = ord(" ")
+TINT = 0.14  # of a band
+MOST_BANDS = 16
 
 Colours = Mapping[str, str]  # a theme's variables
 
 
 @lru_cache(4096)
-def _style(colour: str, background: str, tint: str = "", bold: bool = False) -> Style:
+def _style(colour: str, background: str, tints: tuple[str, ...] = (), bold: bool = False) -> Style:
     behind = Color.parse(background)
-    if tint:
-        behind = behind.blend(Color.parse(tint), 0.16)
+    for tint in tints:
+        behind = behind.blend(Color.parse(tint), TINT / len(tints) ** 0.5)
     return Style(color=Color.parse(colour).rich_color, bgcolor=behind.rich_color, bold=bold)
 
 
@@ -55,11 +57,15 @@ def draw(
         for one in plot.series
     ]
     log = log and plot.kind == "lines"
-    bands = [edge for one in series for edge in one.band or ()]
     x = Axis.covering([one.x for one in series] + [plot.x_span or ()], plot.log_x)
-    y = Axis.covering([one.y for one in series] + bands + [() if log else plot.y_span or ()], log)
+    y = Axis.covering([one.y for one in series] + [() if log else plot.y_span or ()], log)
+    if y and (bands := [edge for one in series for edge in one.band or ()]):
+        y = y.stretched_towards(bands)
     title = [
-        Segment(plain(plot.title).plain, ink("$primary" if selected else "$foreground", True)),
+        Segment(
+            elided(plain(plot.title), width).plain,
+            ink("$primary" if selected else "$foreground", True),
+        ),
         Segment(" log" * log, ink("$muted")),
     ]
     rows = height - 2
@@ -72,7 +78,7 @@ def draw(
         for index, one in enumerate(series):
             canvas.add(index, one, x, y, bars=plot.kind == "bars")
         if plot.highlight is not None:
-            canvas.tint[:, _cell(x.place(plot.highlight), 2 * columns) // 2] = 0
+            canvas.tint[:, _cell(x.place(plot.highlight), 2 * columns) // 2] = 1
         labels = {int(_cell(1 - place, 4 * rows)) // 4: label for place, label in y_ticks}
         body = [
             [
@@ -104,7 +110,7 @@ class _Canvas:
         self.dots = np.zeros((rows, columns), np.uint32)
         self.glyphs = np.zeros((rows, columns), np.uint32)  # markers and bars, which hide dots
         self.owner = np.full((rows, columns), -1)  # the series that colours each cell
-        self.tint = np.full((rows, columns), -1)  # the series whose band lies behind it
+        self.tint = np.zeros((rows, columns), int)  # a bit for each band that lies behind it
 
     def add(self, index: int, series: Series, x: Axis, y: Axis, bars: bool) -> None:
         rows, columns = self.dots.shape
@@ -118,12 +124,12 @@ class _Canvas:
             self.glyphs = BLOCKS[(eighths - 8 * np.arange(rows)[::-1, None]).clip(0, 8)]
             self.owner[:] = index
             return
-        if series.band:
+        if series.band and index < MOST_BANDS:
             low, high = (
                 np.interp(centres, across, y.place(edge), np.nan, np.nan) for edge in series.band
             )
             heights = 1 - (np.arange(rows)[:, None] + 0.5) / rows
-            self.tint[(low <= heights) & (heights <= high)] = index
+            self.tint[(low <= heights) & (heights <= high)] |= 1 << index
 
         known = np.isfinite(across + up)
         gaps_before = np.cumsum(~known)[known]
@@ -146,14 +152,15 @@ class _Canvas:
         # Blank cells take the colour on their left, which makes for fewer segments.
         last_drawn = np.maximum.accumulate(np.where(self.owner >= 0, np.arange(columns), 0), axis=1)
         owner = np.take_along_axis(self.owner, last_drawn, axis=1)
-        changes = np.diff(owner * (len(series) + 1) + self.tint, prepend=-len(series) - 3) != 0
+        changes = np.diff((owner + 1) << MOST_BANDS | self.tint, prepend=-1) != 0
         starts = np.flatnonzero(changes).tolist()
         hues = [colours[one.colour[1:]] for one in series]
         owners, tints = owner.ravel().tolist(), self.tint.ravel().tolist()
         lines: list[list[Segment]] = [[] for _ in range(rows)]
         for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-            tint = hues[tints[start]] if tints[start] >= 0 else ""
-            style = _style(hues[owners[start]], colours["background"], tint)
+            bits = tints[start]
+            behind = tuple(hues[index] for index in range(bits.bit_length()) if bits >> index & 1)
+            style = _style(hues[owners[start]], colours["background"], behind)
             lines[start // columns].append(Segment(text[start:end], style))
         return lines
 

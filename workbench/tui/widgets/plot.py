@@ -61,6 +61,12 @@ class Axis:
             low, high = low - margin, high + margin
         return cls(low, high, log)
 
+    def stretched_towards(self, arrays: Sequence[ArrayLike]) -> "Axis":
+        """At most three times as long, since two seeds give bands that would flatten any curve."""
+        other, length = Axis.covering(arrays, self.log) or self, self.high - self.low
+        low = max(min(other.low, self.low), self.low - length)
+        return Axis(low, min(max(other.high, self.high), self.high + length), self.log)
+
     def place(self, values: ArrayLike) -> Floats:
         return (_scaled(values, self.log) - self.low) / (self.high - self.low)
 

@@ -15,7 +15,7 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
 
-from workbench.tui.widgets.text import plain
+from workbench.tui.widgets.text import elided, plain
 
 Row = TypeVar("Row")
 GAP = 2
@@ -180,8 +180,8 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         cells = []
         for place, (column, width) in enumerate(self._placed):
             cell = plain(column.title) if row is None else column.content(row)
-            if place < self._pinned and len(cell) > width:  # labels often differ only at the end
-                cell = cell[: (width - 1) // 2] + "…" + cell[len(cell) - width // 2 :]
+            if place < self._pinned:
+                cell = elided(cell, width)
             cell = cell.truncate(width, ellipsis=True, pad=not column.right)
             cells.append(cell.pad_left(width - cell.cell_length))
         line = Content(" " * GAP).join(cells)

@@ -14,6 +14,13 @@ def plain(value: object, style: str = "") -> Content:
     return Content.styled(str(value).translate(PICTURES), style)
 
 
+def elided(text: Content, width: int) -> Content:
+    """Cut in the middle, since long labels often differ only at their ends."""
+    if len(text) <= width:
+        return text
+    return text[: max(width - 1, 0) // 2] + "…" + text[len(text) - width // 2 :]
+
+
 def paragraphs(text: str, style: str = "") -> Content:
     return Content("\n").join(plain(line, style) for line in text.expandtabs().splitlines())
 
