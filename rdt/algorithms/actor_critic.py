@@ -5,11 +5,12 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from rdt.algorithms.critics import Critics, TargetCritics
+from rdt.algorithms.critics import Critics
 from rdt.algorithms.device_data import DeviceData, Transitions
 from rdt.algorithms.dt import unit_scale
 from rdt.algorithms.learner import Learner
 from rdt.algorithms.optimiser import Optimiser
+from rdt.algorithms.target import Target
 from rdt.spec.baselines import ActorCriticSpec
 
 Spec = TypeVar("Spec", bound=ActorCriticSpec)
@@ -30,7 +31,7 @@ class ActorCritic(Learner[Spec]):
         )
         self.actor_optimiser = Optimiser(self.actor.parameters(), spec)
         self.critic_optimiser = Optimiser(self.critics.parameters(), self.critic_settings)
-        self.target = TargetCritics(self.critics, self.critic_optimiser, spec.target_rate)
+        self.target = Target(self.critics, self.critic_optimiser, spec.target_rate)
 
     def initialise_critics(self) -> None:
         """By default they stay as torch would make them."""

@@ -1,18 +1,16 @@
-"""An ensemble of Q networks that runs as one, and its slowly moving copy.
+"""An ensemble of Q networks that runs as one.
 
 Shapes: E critics, B samples, width W. Activations are laid out (E, W, B): the first layer is then
 one plain product for all critics, and on a CPU the head is six times quicker than as (E, B, W).
 """
 
 import math
-from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rdt.algorithms.layers import batched_linear, linear
-from rdt.algorithms.optimiser import Optimiser, flatten
 from rdt.spec.baselines import ActorCriticSpec
 from rdt.units import Shapes
 
@@ -76,29 +74,3 @@ class Critics(nn.Module):
                 nn.init.constant_(layer.bias, 0.1)
         for parameter in self.head.parameters():
             nn.init.uniform_(parameter, -3e-3, 3e-3)
-
-
-class TargetCritics(nn.Module):
-    """A moving average of `critics`, whose float32 weights `optimiser` holds.
-
-    The average is kept in float32 too. In bfloat16, a step of 0.005 would be rounded away.
-    """
-
-    average: Tensor
-
-    def __init__(self, critics: Critics, optimiser: Optimiser, rate: float) -> None:
-        super().__init__()
-        self.source, self.rate = optimiser.weights, rate
-        self.critics = deepcopy(critics).requires_grad_(False)
-        twins = dict(zip(critics.parameters(), self.critics.parameters(), strict=True))
-        self.working = [flatten([twins[each] for each in group]) for group in optimiser.groups]
-        self.sizes = [len(flat) for flat in self.working]
-        self.register_buffer("average", self.source.clone())
-
-    def forward(self, states: Tensor, actions: Tensor) -> Tensor:
-        return self.critics(states, actions)
-
-    def follow(self) -> None:
-        self.average.lerp_(self.source, self.rate)
-        for flat, part in zip(self.working, self.average.split(self.sizes), strict=True):
-            flat.copy_(part)

@@ -1,6 +1,7 @@
 """The registry of methods: the built-in ones, and those that other packages add."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -21,13 +22,14 @@ ENTRY_POINT_GROUP = "rdt.algorithms"
 class Method:
     summary: str
     spec: type[RunSpec]
-    learner: str  # "module:Class" of a Learner; named, not imported, since it needs torch
+    # A Learner needs torch, so it is named, as "module:Class", or made by a function when needed.
+    learner: str | Callable[[], type]
     presets: tuple[Traversable, ...] = ()  # TOML files of rules; later ones win
     discrete: bool = False  # whether it takes discrete actions too
     revision: int = 1  # part of a run's identity: raise it when the same settings learn otherwise
 
     def learner_class(self) -> Any:
-        return resolve_name(self.learner)
+        return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner()
 
 
 def _presets(*names: str) -> tuple[Traversable, ...]:
@@ -102,8 +104,13 @@ BUILT_IN = {
 
 
 def method_names() -> list[str]:
-    outside = entry_points(group=ENTRY_POINT_GROUP).names
-    return [*BUILT_IN, *sorted(outside - BUILT_IN.keys())]
+    """Those that load. A broken one must not break the rest; `find_method` says what is wrong."""
+    names = list(BUILT_IN)
+    for name in sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys()):
+        with suppress(InputError):
+            find_method(name)
+            names.append(name)
+    return names
 
 
 @cache
