@@ -52,7 +52,7 @@ class Stress:
         self.study.write_text(f"{STUDY}steps = {steps}\n")
         self.environment = os.environ | {
             "WORKBENCH_HOME": str(self.store.home),
-            "PYTHONPATH": str(folder),
+            "PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")]),
         }
         self.runs, self.app, self.terminal = 2, None, None
 

@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperOption
 
 from rdt.errors import InputError
 from workbench.cli.options import Json, Texts
-from workbench.cli.output import print_json, print_table
+from workbench.cli.output import print_json, print_table, say
 
 PANEL = "Settings (commas make a grid)"
 
@@ -91,37 +91,40 @@ def settings(
     as_json: Json = False,
 ) -> None:
     """List a method's settings: what `--set` and a study may choose."""
-    described = describe_settings(algo)
-    if as_json:
-        print_json(described)
-    else:
-        print_table([key.capitalize() for key in described[0]], [[*s.values()] for s in described])
-
-
-def describe_settings(algo: str) -> list[dict[str, Any]]:
-    """Each setting's range and help, and its value under the presets, on an unknown task."""
     from rdt.spec import Situation, find_method, resolve
 
-    schema = find_method(algo).spec.model_json_schema()["properties"]
     presets = {
         preset: resolve({"dataset": "", "algo": algo, "preset": preset}, Situation()).model_dump()
         for preset in ("fast", "paper")
     }
-    return [
-        {"setting": key, "values": _values(field)}
+    rows = [
+        {"setting": key}
         | {preset: setting_text(values[key]) for preset, values in presets.items()}
-        | {"meaning": field.get("description", "")}
-        for key, field in schema.items()
+        | describe_setting(field)
+        for key, field in find_method(algo).spec.model_json_schema()["properties"].items()
     ]
+    if as_json:
+        print_json(rows)
+        return
+    keys = ("setting", *presets, "values", "meaning")
+    print_table([key.capitalize() for key in keys], [[row[key] for key in keys] for row in rows])
+    say("The presets' values are for clean data of an unknown task. Some follow the run's own.")
+
+
+def describe_setting(field: Mapping[str, Any]) -> dict[str, str]:
+    """From a setting's JSON schema."""
+    default = setting_text(field.get("default", ""))
+    return {"values": _values(field), "default": default, "meaning": field.get("description", "")}
 
 
 def setting_text(value: Any) -> str:
-    """As it would be typed."""
     if isinstance(value, list | tuple):
         return "+".join(map(str, value)) or "none"
     if isinstance(value, float):
         return f"{value:g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+    if value is None:
+        return "unset"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _values(field: Mapping[str, Any]) -> str:
@@ -133,4 +136,4 @@ def _values(field: Mapping[str, Any]) -> str:
     signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
     bounds = [f"{sign} {field[key]:,.10g}" for key, sign in signs.items() if key in field]
     kind = str(field.get("type", "text"))
-    return " ".join([words.get(kind, kind), *bounds])
+    return f"{words.get(kind, kind)} {', '.join(bounds)}".strip()

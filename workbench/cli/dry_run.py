@@ -1,6 +1,6 @@
 """`--dry-run`: what a study would do, and how long it might take."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workbench.cli.choices import setting_text
 from workbench.cli.output import print_json, print_table, say
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from workbench.runner import Study
     from workbench.store import Store
 
-ACTIONS = {None: "add", "finished": "skip", "queued": "wait", "running": "wait"}  # else: resume
+ACTIONS = {"finished": "skip", "queued": "wait", "running": "wait"}  # else: resume
 ALWAYS_SHOWN = ("algo", "dataset", "corrupt", "seed")
 
 
@@ -22,14 +22,15 @@ def print_dry_run(store: "Store", study: "Study", as_json: bool, *, reuse: bool 
     existing = runner.existing_runs(store, plans) if reuse else {}
     estimate = runner.estimate(store, plans, reuse=reuse)
 
-    items = []
+    items: list[dict[str, Any]] = []
     for (plan, labels), seconds in zip(planned, estimate.each, strict=True):
         run, spec = existing.get(plan.identity), plan.spec
         new = {key: getattr(spec, key) for key in ("algo", "preset", "seed", "steps")}
         new |= {"dataset": plan.dataset_name, "corruption": setting_text(spec.corrupt)}
+        action = ACTIONS.get(run.status, "resume") if run else "add"
         items.append(
             (summary(run) if run else dict.fromkeys((*SUMMARY_KEYS, "corrections")) | new)
-            | {"action": ACTIONS.get(run and run.status, "resume"), "estimated_seconds": seconds}
+            | {"action": action, "estimated_seconds": seconds}
             | {"labels": list(filter(None, labels)), "choices": plan.choices}
         )
 

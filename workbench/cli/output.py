@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 UNKNOWN = "–"
 UNLIMITED_WIDTH = 10_000
-LONG_TABLE = 200  # rows
+LONG_TABLE = 600  # cells
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -49,7 +49,7 @@ def print_table(
 ) -> None:
     """Cells are values or `rich.text.Text`. The columns named in `right` align right."""
     rows, right = list(rows), set(right)
-    if len(rows) > LONG_TABLE:
+    if len(rows) * len(headers) > LONG_TABLE:
         _print_plain(headers, rows, right, title)
         return
     from rich import box
@@ -68,7 +68,7 @@ def print_table(
 def _print_plain(
     headers: Sequence[str], rows: list[Sequence[Any]], right: set[str], title: str | None
 ) -> None:
-    """Rich takes a second to lay out a thousand rows."""
+    """Rich takes a second to lay out a few thousand cells."""
     from rich.cells import cell_len
 
     columns = []

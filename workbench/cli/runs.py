@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, watch, stop, resume, delete and label runs.", no_args_is_help=True)
 
+PATIENCE = 15  # seconds
+
 All = Annotated[bool, typer.Option("--all", help="Every run.")]
 
 
@@ -165,7 +167,10 @@ def stop(
 
     store = open_store()
     ids = _chosen(store, runs, everything, status=status, tag=tag, study=study)
-    stopped = runner.wait(store, runner.stop(store, ids, force=force))
+    stopping = runner.stop(store, ids, force=force)
+    if any(run.live for run in runner.wait(store, stopping, timeout=PATIENCE)):
+        say("Still busy, perhaps evaluating. Ctrl-C leaves them to stop; --force kills them.")
+    stopped = runner.wait(store, stopping)
     say(f"Stopped {counted(len(stopped))}." if stopped else "None of them is queued or running.")
     shown = store.runs(ids) if runs else stopped
     print_result(store, shown, as_json, single=len(runs or ()) == len(ids) == 1)

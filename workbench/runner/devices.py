@@ -110,7 +110,7 @@ def device_choices() -> list[str]:
 
 def check_device(device: str) -> None:
     if device not in (choices := device_choices()):
-        cause = "torch sees no such GPU" if torch_has_cuda() else "this torch is a CPU-only build"
+        cause = "no such GPU is visible" if torch_has_cuda() else "this torch is a CPU-only build"
         raise InputError(f"There is no device {device}: {cause}. Choose {' or '.join(choices)}.")
 
 

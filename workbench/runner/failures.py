@@ -10,7 +10,7 @@ from workbench.store import Status
 
 SMALLER = "Lower batch_size or the model's size, or run fewer at once (`workbench slots`)."
 OUT_OF_MEMORY = f"Out of memory. {SMALLER}"
-DISK_FULL = "The disk is full. Free some space, then resume the run."
+DISK_FULL = "The disk is full, or refuses writes. Free some space, then resume the run."
 VANISHED = "Its worker is gone: it was killed, or the machine restarted. Resume the run."
 
 
@@ -19,12 +19,16 @@ def explain_error(error: BaseException) -> str:
     code = getattr(error, "errno", None)
     if isinstance(error, InputError | TrainingDiverged):
         return text
-    if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "disk is full" in text:
+    if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or re.search(
+        "disk is full|disk I/O", text
+    ):
         return DISK_FULL
     if re.search(r"CUDA (error: )?out of memory|CUBLAS_STATUS_ALLOC_FAILED", text):
         return f"Out of GPU memory. {SMALLER}"
     # torch reports a failed allocation on the CPU as a plain RuntimeError.
-    if isinstance(error, MemoryError) or re.search("allocate memory|bad_alloc", text):
+    if isinstance(error, MemoryError) or re.search(
+        "allocate memory|bad_alloc|failed to map segment", text
+    ):
         return OUT_OF_MEMORY
     summary = ": ".join([type(error).__name__, *text.strip().splitlines()[:1]])
     return f"{summary[:300].rstrip('.')}. The log has the traceback."
@@ -38,6 +42,8 @@ def explain_exit(code: int, short_of_memory: bool) -> tuple[Status, str | None]:
         return "failed", OUT_OF_MEMORY
     if -code == signal.SIGKILL:
         return "lost", "Its worker was killed (SIGKILL). Resume the run."
+    if code == errno.ENOSPC:
+        return "failed", DISK_FULL
     if code < 0:
         return "failed", f"Its worker crashed ({signal.strsignal(-code)}). The log may say where."
     return "failed", f"Its worker exited with status {code}. The log may say why."

@@ -83,7 +83,8 @@ def _points(
 
 def _axes(grid: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     """Each axis as a list of tables. Those written as tables come last, and so win."""
-    plain, tables = [], []
+    plain: list[list[dict[str, Any]]] = []
+    tables: list[list[dict[str, Any]]] = []
     for key, axis in grid.items():
         values = values_of(axis)
         if not values:

@@ -12,7 +12,7 @@ from workbench.store.lifecycle import mark_ended
 def tend(store: Store) -> None:
     """Mark runs whose worker is gone, and see that a scheduler serves those that wait."""
     mark_lost(store, store.ids("running"))
-    if store.ids("queued"):
+    if store.any_queued():
         wake_scheduler(store)
 
 

@@ -1,5 +1,6 @@
 """The process that carries out one run. The scheduler starts it, holding the run's lock."""
 
+import errno
 import faulthandler
 import gc
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from rdt.errors import InputError, TrainingDiverged
 from rdt.events import Event
-from workbench.runner.failures import explain_error
+from workbench.runner.failures import DISK_FULL, explain_error
 from workbench.runner.launching import wake_scheduler
 from workbench.runner.logs import Narrator, log
 from workbench.runner.recorder import Recorder, StoppedEarly
@@ -64,7 +65,7 @@ def train(run: Run, folder: Path, device: str, recorder: Recorder) -> bool:
     for draft in folder.rglob(".*.partial"):  # left by a worker that was killed while saving
         draft.unlink()
 
-    # Importing torch makes a million objects and no garbage. Not collecting saves a sixth of it.
+    # Importing torch makes a great many objects and no garbage, so collecting only slows it.
     gc.disable()
     from rdt import training
     from rdt.spec import load_spec
@@ -92,8 +93,13 @@ def main() -> None:
     home, run_id, device = sys.argv[1:]
     faulthandler.enable()
     with Store(Path(home)) as store:
-        work(store, int(run_id), device)
-        if store.ids("queued"):
+        try:
+            work(store, int(run_id), device)
+        except sqlite3.OperationalError as error:
+            if explain_error(error) == DISK_FULL:  # too full even to say so, but for this status
+                sys.exit(errno.ENOSPC)
+            raise
+        if store.any_queued():
             wake_scheduler(store)  # in case it was killed meanwhile
     os._exit(0)  # all is saved, and taking torch apart would hold the core for a while longer
 

@@ -100,6 +100,11 @@ class Database:
         rows = self.rows(sql, parameters)
         return rows[0][0] if rows else None
 
+    def insert(self, table: str, row: Mapping[str, Any]) -> int:
+        """Add a row, inside a transaction, and return its id."""
+        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+        return self.connection.execute(sql, row).lastrowid or 0
+
     def revision(self) -> int:
         """A number that every write raises. Reading it takes microseconds."""
         return self.value("SELECT revision FROM clock")

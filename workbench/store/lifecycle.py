@@ -50,9 +50,7 @@ def add_run(
         "spec": to_json(spec),
     }
     with store.transaction():
-        run_id: int = store.value(
-            f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
-        )
+        run_id = store.insert("runs", row)
         update_run(store, run_id, **columns)
     return run_id
 
@@ -98,7 +96,8 @@ def add_to_study(
     with store.transaction() as connection:
         connection.execute(
             "INSERT INTO studies VALUES (?, ?) "
-            "ON CONFLICT (name) DO UPDATE SET metadata = excluded.metadata",
+            "ON CONFLICT (name) DO UPDATE SET metadata = excluded.metadata "
+            "WHERE excluded.metadata != '{}'",  # a run that joins by hand leaves the title be
             [name, to_json(metadata)],
         )
         for run_id, label in members:

@@ -48,6 +48,9 @@ class Store(Database):
         where, parameters = ("status = ?", [status]) if status else ("1", [])
         return sorted(row[0] for row in self.rows(f"SELECT id FROM runs WHERE {where}", parameters))
 
+    def any_queued(self) -> bool:
+        return bool(self.value("SELECT 1 FROM runs WHERE status = 'queued' LIMIT 1"))
+
     def run(self, reference: int | str) -> Run:
         """The one run that `reference` means."""
         runs = self.find([reference])

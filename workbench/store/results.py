@@ -120,9 +120,7 @@ def _key(run_id: int, outcome: Outcome) -> dict[str, Any]:
 
 def _add_outcome(store: Database, columns: dict[str, Any], outcome: Outcome) -> None:
     row = columns | {name: finite(getattr(outcome, name)) for name in _FIGURES}
-    evaluation_id = store.value(
-        f"INSERT INTO evaluations ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
-    )
+    evaluation_id = store.insert("evaluations", row)
     rows = []
     for number, episode in enumerate(outcome.episodes):
         success = None if episode.success is None else bool(episode.success)

@@ -67,7 +67,8 @@ def query(
     """Run one statement that reads, for at most `seconds`, or until `cancelled()`."""
     deadline = time.monotonic() + (seconds or float("inf"))
     uri = f"{store.path.as_uri()}?mode=ro"
-    with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+    connection = sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+    with closing(connection):
         # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
         connection.set_authorizer(_authorise)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)

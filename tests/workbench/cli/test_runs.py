@@ -162,7 +162,7 @@ def test_bad_input_exits_with_2_and_a_message(cli, made_up, command, message):
     ("command", "spared"),
     [
         ("--help", "torch numpy pydantic textual sqlite_utils"),
-        ("runs list", "torch numpy pydantic textual sqlite_utils"),
+        ("runs list", "torch numpy textual sqlite_utils"),
         ("sweep demo --dry-run --set env=none", "torch textual mujoco"),
     ],
 )

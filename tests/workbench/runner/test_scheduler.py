@@ -1,5 +1,6 @@
 """The scheduler, with shell scripts in place of workers."""
 
+import errno
 import os
 import signal
 import sys
@@ -87,6 +88,7 @@ def test_a_new_scheduler_counts_the_workers_that_survived(store, queue, start, u
         ("kill -KILL $$", "lost", "killed (SIGKILL)"),
         ("ulimit -c 0; kill -SEGV $$", "failed", "crashed (Segmentation fault"),
         ("exit 3", "failed", "exited with status 3"),
+        (f"exit {errno.ENOSPC}", "failed", "The disk is full"),
     ],
 )
 def test_a_worker_that_ends_without_a_word(store, queue, start, until, script, status, reason):

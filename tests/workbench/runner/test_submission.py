@@ -7,6 +7,7 @@ from rdt.errors import InputError
 from workbench import runner
 from workbench.runner import Study
 from workbench.runner.estimates import START_UP
+from workbench.store import StoredStudy
 from workbench.store.lifecycle import mark_ended, update_run
 
 pytestmark = pytest.mark.usefixtures("no_scheduler")
@@ -25,6 +26,12 @@ def test_a_second_sweep_does_only_what_is_missing(store, tiny):
     assert (again.ids, again.queued) == ([1, 2, 3, 4, 5, 6], [2, 3, 4, 6])
     assert [run.status for run in store.runs()] == ["finished"] + ["queued"] * 5
     assert (store.run(1).studies, store.run(6).studies) == (["first", "second"], ["second"])
+
+
+def test_a_run_that_joins_a_study_leaves_its_title(store, tiny):
+    runner.sweep(store, Study("s", tiny, metadata={"title": "Mine"}))
+    runner.sweep(store, Study("s", tiny | {"seed": 1, "label": "late"}))
+    assert store.study("s") == StoredStudy("s", {"title": "Mine"}, [(1, ""), (2, "late")])
 
 
 def test_a_finished_run_stands_for_its_stopped_twin(store, tiny):
