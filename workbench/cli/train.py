@@ -9,6 +9,7 @@ import typer
 
 from rdt.errors import InputError
 from workbench.cli import choices, study_steps
+from workbench.cli.compare import compare
 from workbench.cli.data import complete_dataset
 from workbench.cli.dry_run import print_dry_run
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
@@ -182,7 +183,10 @@ def demo(
         runner.read_study("demo"), choices.chosen_axes(assignments, steps=steps)
     )
     if headless or as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        _carry_out(store, study, detach=False, as_json=as_json)
+        ids = _carry_out(store, study, detach=False, as_json=as_json)
+        if not as_json:
+            print()
+            compare([str(run_id) for run_id in ids])
         return
     ids = runner.sweep(store, study, _plan(study)).ids
     from workbench.tui import run_app
@@ -220,8 +224,8 @@ def _carry_out(
     name: str = "",
     tags: Sequence[str] | None = None,
     alone: bool = False,
-) -> None:
-    """With `alone`, a study of one run prints as that run, and not as a list."""
+) -> list[int]:
+    """Returns the runs' ids. With `alone`, a study of one run prints as that run, not a list."""
     from workbench import runner
 
     study_steps.check(study)
@@ -240,6 +244,7 @@ def _carry_out(
         exit_unless_finished(runs, ids, interrupts)
     if not evaluated:
         raise typer.Exit(1)
+    return ids
 
 
 def _say_new_messages(runs: "list[Run]", told: set[str]) -> None:
