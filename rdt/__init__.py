@@ -7,15 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rdt.auditing import Findings, audit
     from rdt.datasets import Trajectories, load_dataset, save_dataset
     from rdt.errors import InputError
     from rdt.policy import Policy, load_policy
     from rdt.training import train
 
 __all__ = [
+    "Findings",
     "InputError",
     "Policy",
     "Trajectories",
+    "audit",
     "load_dataset",
     "load_policy",
     "save_dataset",
@@ -23,9 +26,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Findings": "auditing",
     "InputError": "errors",
     "Policy": "policy",
     "Trajectories": "datasets",
+    "audit": "auditing",
     "load_dataset": "datasets",
     "load_policy": "policy",
     "save_dataset": "datasets",

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False)
 class ElementRecord:
-    """One element at every step, in raw units: (N,) or (N, A)."""
+    """One element at every step, in raw units: (N,) or (N, columns)."""
 
     given: NDArray[Any]
     corrected: NDArray[Any]
@@ -40,39 +40,56 @@ class CorrectionRecord:
 
 
 class Scorer:
-    """Judges the corrections of one element, at a cost that follows their number."""
+    """Judges the corrections of one element, at a cost that follows the learner's share of them.
+
+    The learner starts from `repaired`, which is `given` unless there was an audit.
+    """
 
     def __init__(
-        self, given: NDArray[Any], clean: NDArray[Any], corrupt: NDArray[np.bool_] | None
+        self,
+        given: NDArray[Any],
+        clean: NDArray[Any],
+        corrupt: NDArray[np.bool_] | None,
+        repaired: NDArray[Any] | None = None,
     ) -> None:
         self.given, self.corrupt = given, corrupt
         self.clean = None if corrupt is None else clean
+        self.repaired = given if repaired is None else repaired
+        self.audited = _differ(self.repaired, given)
+        self.repairs = int(self.audited.sum())
         if corrupt is not None:
-            self.corrupted = int(corrupt.sum())
-            self.given_errors = _errors(given, clean)
-            self.given_error = float(self.given_errors.sum())
+            self.corrupted, self.hits = int(corrupt.sum()), int(corrupt[self.audited].sum())
+            self.given_error = float(_errors(np.nan_to_num(given), clean).sum())  # NaN counts as 0
+            self.repaired_errors = _errors(self.repaired, clean)
+            self.repaired_error = float(self.repaired_errors.sum())
 
     def score(self, rows: NDArray[np.int64], values: NDArray[Any]) -> CorrectionScore:
         """`values` are those now stored at the distinct, rewritten `rows`."""
+        gained = 1 - self.audited[rows]
         if values.dtype.kind == "i":  # a discrete action can be rewritten as what it was
-            differs = values != self.given[rows]
-            rows, values = rows[differs], values[differs]
+            gained -= values == self.given[rows]
+        count = self.repairs + int(gained.sum())
         if self.corrupt is None or self.clean is None:
-            return CorrectionScore(len(rows))
-        hits = int(self.corrupt[rows].sum())
-        added = _errors(values, self.clean.take(rows, 0)).sum() - self.given_errors[rows].sum()
+            return CorrectionScore(count)
+        hits = self.hits + int(gained[self.corrupt[rows]].sum())
+        added = _errors(values, self.clean.take(rows, 0)).sum() - self.repaired_errors[rows].sum()
+        error = self.repaired_error + float(added)
         return CorrectionScore(
-            len(rows),
-            precision=hits / len(rows) if len(rows) else None,
+            count,
+            precision=hits / count if count else None,
             recall=hits / self.corrupted if self.corrupted else None,
-            error_left=1 + float(added) / self.given_error if self.given_error else None,
+            error_left=error / self.given_error if self.given_error else None,
         )
 
     def record(self, rows: NDArray[np.int64], values: NDArray[Any]) -> ElementRecord:
-        corrected = self.given.copy()
+        corrected = self.repaired.copy()
         corrected[rows] = values
-        changed = _errors(corrected, self.given) > 0
+        changed = _differ(corrected, self.given)
         return ElementRecord(self.given, corrected, changed, self.clean, self.corrupt)
+
+
+def _differ(values: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray((values != others).reshape(len(values), -1).any(axis=1))
 
 
 def _errors(values: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from rdt.auditing import require_auditable
 from rdt.datasets import Trajectories, load_dataset, locate, source_version
 from rdt.errors import InputError
 from rdt.spec import SEEDS, RunSpec, Situation, find_method, resolve
@@ -15,6 +16,7 @@ from rdt.spec.presets import common_settings
 from rdt.tasks import Task, find_task, fit_to_task, simulator_missing
 
 LARGE_STEPS = 100_000  # a tenth of a MuJoCo set has at most 33,000 steps, a whole one 200,000
+AUDIT_HINT = " The audit repairs such values: --set audit=true."
 NOT_IDENTITY = {"dataset", "preset", "env", "device", "threads", "cuda_graph"}
 
 
@@ -40,6 +42,7 @@ class Survey:
     discrete: bool
     task: Task | None
     notes: tuple[str, ...]
+    refusals: dict[bool, str]  # why the data cannot be learned from, with an audit or without
 
 
 def plan_run(choices: Mapping[str, Any], check_env: bool = True) -> Plan:
@@ -65,6 +68,10 @@ def _plan(survey: Survey, choices: Mapping[str, Any]) -> Plan:
         large=survey.steps * common.fraction > LARGE_STEPS,
     )
     spec = _without_idle_settings(resolve(choices, situation), situation)
+    if spec.audit in survey.refusals:
+        raise InputError(survey.refusals[spec.audit])
+    if "nan" in spec.attacks.values() and not spec.audit:
+        raise InputError(f"{spec.algo} cannot learn from NaN.{AUDIT_HINT}")
     missing = simulator_missing(task) if task else None
     if missing and spec.env:
         raise InputError(f"{missing} Or train without it: --env none.")
@@ -101,11 +108,17 @@ def _without_idle_settings(spec: RunSpec, situation: Situation) -> RunSpec:
 
 
 def _survey(data: Trajectories, env: str | None, check_env: bool) -> Survey:
-    data.require_finite()
+    refusals = {}
+    for audited, require in enumerate((Trajectories.require_finite, require_auditable)):
+        try:
+            require(data)
+        except InputError as error:
+            refusals[bool(audited)] = str(error) + ("" if audited else AUDIT_HINT)
     task = find_task(data, env)
     if task and check_env:
         fit_to_task(data, task)
-    return Survey(data.name, data.content_hash(), data.steps, data.discrete, task, data.notes)
+    content = data.content_hash()
+    return Survey(data.name, content, data.steps, data.discrete, task, data.notes, refusals)
 
 
 @lru_cache(maxsize=256)

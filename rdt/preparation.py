@@ -1,10 +1,11 @@
-"""From a dataset to a learner's data: fit to the task, sub-sample, hold out, corrupt."""
+"""From a dataset to a learner's data: fit to the task, sub-sample, hold out, corrupt, audit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rdt.auditing import Findings, audit, fill_unusable
 from rdt.corruption import corrupt
 from rdt.datasets import Trajectories
 from rdt.events import Listener, Note, ignore
@@ -17,15 +18,27 @@ HELD_OUT_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Prepared:
-    given: Trajectories  # all that the learner sees
+    given: Trajectories  # all that the audit and the learner see
     clean: Trajectories
     masks: dict[Element, NDArray[np.bool_]]  # of the elements that we corrupted
     task: Task | None  # None if there is nothing to roll out in
     held_out: Trajectories | None  # then, episodes to measure action error on
+    findings: Findings | None = None  # of the audit, if the run has one
+
+    @property
+    def repaired(self) -> Trajectories:
+        """What the learner starts from."""
+        return self.findings.repaired if self.findings else self.given
 
 
 def prepare(spec: RunSpec, source: Trajectories, listener: Listener = ignore) -> Prepared:
-    source.require_finite()
+    prepared = prepare_unaudited(spec, source, listener)
+    return replace(prepared, findings=audit(prepared.given, listener)) if spec.audit else prepared
+
+
+def prepare_unaudited(spec: RunSpec, source: Trajectories, listener: Listener = ignore) -> Prepared:
+    if not spec.audit:
+        source.require_finite()
     task = find_task(source, spec.env)
     if task is not None:
         source = fit_to_task(source, task)
@@ -41,5 +54,8 @@ def prepare(spec: RunSpec, source: Trajectories, listener: Listener = ignore) ->
     elif task is None:
         listener(Note("With one episode and no simulator, nothing is left to evaluate on."))
 
+    # Unusable values are the audit's to repair. Attacks and evaluation get rough stand-ins.
+    logged, clean = clean, fill_unusable(clean)
     corrupted = corrupt(clean, spec, listener)
-    return Prepared(corrupted.data, clean, corrupted.masks, task, held_out)
+    given = corrupted.data if spec.attacks else logged
+    return Prepared(given, clean, corrupted.masks, task, held_out and fill_unusable(held_out))

@@ -11,6 +11,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rdt import hardware
@@ -41,7 +42,7 @@ from rdt.events import (
 from rdt.planning import plan_for
 from rdt.policy import Policy
 from rdt.preparation import Prepared, prepare
-from rdt.spec import Element, RunSpec, find_method
+from rdt.spec import ELEMENTS, Element, RunSpec, find_method
 from rdt.stepper import Stepper
 from rdt.tasks.four_rooms.relabelling import relabel
 from rdt.units import Conditioning, Units
@@ -140,7 +141,7 @@ class Loop:
         self.spec, self.prepared, self.precision = spec, prepared, precision
         self.dataset_hash, self.folder = dataset_hash, folder
         self.listener, self.evaluator = listener, evaluator
-        taught, self.origins = relabel(prepared.given, spec)
+        taught, self.origins = relabel(prepared.repaired, spec)
         self.learner = build_learner(spec, taught, precision)
         self.data, self.stepper = self.learner.data, Stepper(self.learner)
         self.scorers = {
@@ -148,8 +149,9 @@ class Loop:
                 prepared.given.values(element),
                 prepared.clean.values(element),
                 prepared.masks.get(element),
+                prepared.repaired.values(element),
             )
-            for element in self.learner.rewritten()
+            for element in (ELEMENTS if spec.audit else self.learner.rewritten())
         }
         self.step, self.began = 0, time.monotonic()
 
@@ -216,6 +218,8 @@ class Loop:
 
     def rewritten(self, element: Element) -> tuple[NDArray[Any], NDArray[Any]]:
         """The rows that the learner has rewritten, and what they now hold, in raw units."""
+        if element not in self.learner.rewritten():
+            return np.zeros(0, np.int64), self.prepared.given.values(element)[:0]
         rows = self.learner.rewritten()[element].nonzero()[:, 0]
         values = self.data.values(element).index_select(0, rows).cpu().numpy()
         if element == "action":

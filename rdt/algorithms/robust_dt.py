@@ -60,10 +60,7 @@ class RDT(DT[RDTSpec]):
     def update(self, phase: Hashable) -> dict[str, Tensor]:
         windows = self.data.draw_windows(self.spec.batch_size, self.spec.context)
         errors, predictions = self.predict(windows)
-        weights = {
-            element: gaussian_weights(errors[element], self.betas[element]) * windows.real
-            for element in errors
-        }
+        weights = {each: self.weigh(each, errors[each], windows.real) for each in errors}
         # The weights are not renormalised, and padding counts in the mean.
         losses = {element: (weights[element] * errors[element]).mean() for element in errors}
         loss = losses["action"]
@@ -87,6 +84,9 @@ class RDT(DT[RDTSpec]):
             **{f"{element}_loss": losses[element] for element in losses},
             **{f"{element}_weight": weights[element].sum() / real for element in weights},
         }
+
+    def weigh(self, element: Element, errors: Tensor, real: Tensor) -> Tensor:
+        return gaussian_weights(errors, self.betas[element]) * real
 
     def predict(self, windows: Windows) -> tuple[dict[Element, Tensor], dict[Element, Tensor]]:
         """By element: each step's error (B, K), and the value that a correction would store."""

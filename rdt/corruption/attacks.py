@@ -8,9 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from rdt.corruption.faults import FAULTS, draw_runs
 from rdt.corruption.noise import flip_cells, uniform_noise
 from rdt.datasets import Discrete, Trajectories
 from rdt.datasets.trajectories import FIELDS
+from rdt.errors import InputError
 from rdt.events import Listener, ignore
 from rdt.randomness import stream
 from rdt.spec import Element, RunSpec
@@ -39,16 +41,49 @@ def corrupt(clean: Trajectories, spec: RunSpec, listener: Listener = ignore) -> 
     masks = {}
     for element, mode in spec.attacks.items():
         rng = stream(spec.seed_for("corruption"), element)
-        rows = np.flatnonzero(rng.random(clean.steps) < spec.rate)
-        values, mask = clean.values(element), np.zeros(clean.steps, np.bool_)
-        if len(rows):
-            attacked = ATTACKS[mode](clean, element, rows, spec, rng, listener)
-            # A zero reward survives negation. To miss it is no fault of a detector's.
-            mask[rows] = (attacked != values[rows]).reshape(len(rows), -1).any(axis=1)
-            values = values.copy()
-            values[rows] = attacked
-        changes[FIELDS[element]], masks[element] = values, mask
+        values = clean.values(element)
+        if mode in FAULTS:
+            attacked = _fault(clean, element, mode, spec, rng)
+        else:
+            attacked = _attack(clean, element, mode, spec, rng, listener)
+        # A zero reward survives negation. To miss it is no fault of a detector's.
+        masks[element] = (attacked != values).reshape(clean.steps, -1).any(axis=1)
+        changes[FIELDS[element]] = attacked
     return Corrupted(replace(clean, **changes), masks)
+
+
+def _attack(
+    clean: Trajectories,
+    element: Element,
+    mode: str,
+    spec: RunSpec,
+    rng: Generator,
+    listener: Listener,
+) -> NDArray[Any]:
+    if mode == "burst":
+        rows = np.flatnonzero(draw_runs(clean, spec.rate, rng) >= 0)
+    else:
+        rows = np.flatnonzero(rng.random(clean.steps) < spec.rate)
+    values = clean.values(element)
+    if len(rows):
+        attacked = ATTACKS[mode](clean, element, rows, spec, rng, listener)
+        values = values.copy()
+        values[rows] = attacked
+    return values
+
+
+def _fault(
+    clean: Trajectories, element: Element, mode: str, spec: RunSpec, rng: Generator
+) -> NDArray[Any]:
+    values = clean.values(element)
+    if element == "action" and clean.discrete and mode != "stuck":
+        raise InputError(
+            f"The actions of {clean.name} are discrete, so action:{mode} has no meaning. "
+            "Choose random, adversarial, stuck or burst."
+        )
+    sizes = spec.scale * np.atleast_1d(clean.deviation(element))
+    faulty = FAULTS[mode](values.reshape(clean.steps, -1), sizes, clean, spec, rng)
+    return faulty.reshape(values.shape)
 
 
 def _random(
@@ -86,4 +121,4 @@ def _adversarial(
     return attack(clean, element, rows, spec, rng, listener)
 
 
-ATTACKS: dict[str, Attack] = {"random": _random, "adversarial": _adversarial}
+ATTACKS: dict[str, Attack] = {"random": _random, "adversarial": _adversarial, "burst": _random}

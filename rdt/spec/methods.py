@@ -13,7 +13,7 @@ from typing import Any
 from rdt.errors import InputError, unknown
 from rdt.spec import baselines
 from rdt.spec.run import RunSpec
-from rdt.spec.transformers import DTSpec, RDTSpec
+from rdt.spec.transformers import AutoRDTSpec, DTSpec, RDTSpec
 
 ENTRY_POINT_GROUP = "rdt.algorithms"
 
@@ -45,6 +45,13 @@ BUILT_IN = {
         RDTSpec,
         "rdt.algorithms.robust_dt:RDT",
         _presets("dt", "rdt"),
+        discrete=True,
+    ),
+    "rdt-auto": Method(
+        "RDT on audited and repaired data, with weights that set themselves",
+        AutoRDTSpec,
+        "rdt.algorithms.auto_rdt:AutoRDT",
+        _presets("dt", "rdt-auto"),
         discrete=True,
     ),
     "bc": Method(

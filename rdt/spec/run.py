@@ -13,7 +13,7 @@ Preset = Literal["fast", "paper", "paper-code"]
 
 ELEMENTS: tuple[Element, ...] = get_args(Element)
 PRESETS: tuple[Preset, ...] = get_args(Preset)
-MODES = ("random", "adversarial")
+MODES = ("random", "adversarial", "stuck", "dropped", "nan", "spike", "burst", "bias")
 SEEDS = ("seed", "sample_seed", "corruption_seed", "eval_seed")
 LARGEST_SEED = 2**32 - 1
 
@@ -40,13 +40,15 @@ class RunSpec(BaseModel):
     corrupt: tuple[str, ...] = Field(
         (),
         description="ELEMENT:MODE, where ELEMENT is state, action, reward or all, and MODE is "
-        f"{' or '.join(MODES)}.",
+        f"one of {', '.join(MODES)}.",
     )
     rate: float = Field(0.3, ge=0, le=1, description="The chance that a step is corrupted.")
     scale: float = Field(1.0, ge=0, le=1e6, description="The size ε of the corruption.")
     attacker_steps: int = Field(
         3_000_000, ge=1, le=10**9, description="Updates of the IQL behind adversarial corruption."
     )
+
+    audit: bool = Field(False, description="Audit the data, and learn from the repaired copy.")
 
     seed: int = Field(
         0, ge=0, le=LARGEST_SEED, description="Seeds training, and whatever has no seed of its own."

@@ -54,6 +54,12 @@ def check_request(run: Run, request: Request) -> RunSpec:
         )
     if request.target_return is not None and not math.isfinite(request.target_return):
         raise InputError(f"The target return must be a finite number, not {request.target_return}.")
+    if request.tasks is not None:
+        from rdt.tasks.four_rooms.task_files import read_tasks
+
+        if run.family != "four-rooms":
+            raise InputError(f"--tasks is for Four Rooms, and run {run.id} is not set there.")
+        read_tasks(request.tasks)
     spec = load_spec(run.spec)
     changes = {"episodes": request.episodes, "eval_seed": request.seed}
     return spec.parse(run.spec | {key: new for key, new in changes.items() if new is not None})
@@ -74,9 +80,9 @@ def reopen(store: Store, run: Run, spec: RunSpec, listener: Listener) -> "tuple[
     import torch
 
     from rdt.policy import load_policy
-    from rdt.preparation import prepare
+    from rdt.preparation import prepare_unaudited
 
-    prepared = prepare(spec.model_copy(update={"corrupt": ()}), source, listener)
+    prepared = prepare_unaudited(spec.model_copy(update={"corrupt": ()}), source, listener)
     torch.set_num_threads(spec.threads)  # another count would round differently
     return load_policy(store.folder(run.id) / "policy"), prepared
 

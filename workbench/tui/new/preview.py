@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from rdt.datasets import Trajectories, describe, load_dataset, source_version
-from rdt.preparation import Prepared, prepare
+from rdt.preparation import Prepared, prepare_unaudited
 from rdt.spec import Element, RunSpec
 from workbench.tui.jobs import Job
 from workbench.tui.widgets.charts import Charts
@@ -145,7 +145,9 @@ def _sample(spec: RunSpec, attacks: dict[Element, str]) -> _Sample:
         for element, mode in attacks.items()
     }
     corrupt = tuple(f"{element}:{mode}" for element, mode in modes.items())
-    prepared = prepare(spec.model_copy(update={"corrupt": corrupt}), _dataset(spec.dataset))
+    prepared = prepare_unaudited(
+        spec.model_copy(update={"corrupt": corrupt}), _dataset(spec.dataset)
+    )
     return _Sample(prepared, modes != attacks)
 
 

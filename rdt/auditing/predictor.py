@@ -1,0 +1,135 @@
+"""Predicting an element from what surrounds it, with the error to expect of each prediction."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rdt.auditing.network import Floats, Network, Rows
+
+DEGREES = 4  # of freedom, of the Student-t law that healthy errors follow
+STUDENT_QUANTILES = {0.35: 0.490, 0.5: 0.741}  # of its absolute value
+FINEST_SCALE = 0.003  # in σ: no prediction claims to be closer
+RIDGE = 1.0  # in rows
+# Attention that a doubted value may keep. Faults strike anywhere, and the loss shrugs them off.
+# Real events recur in the same surroundings, so the network learns them, and the doubt lifts.
+OPENNESS = 0.1
+HELD_OUT = 10  # the network never trains on one row in so many
+
+
+class Context(NamedTuple):
+    """What n predictions rest on."""
+
+    features: Floats  # (n, D) standardised
+    cases: Rows  # (n,) which neighbours are there and trusted; each case has its own linear map
+
+
+class Prediction(NamedTuple):
+    mean: Floats  # (n, C)
+    scale: Floats  # (n, C)
+
+
+class Lesson(NamedTuple):
+    """What to learn, in one round, before predicting."""
+
+    given: Floats  # (n, C) standardised
+    targets: Floats  # the same, with estimates for cells that are wrong on their own
+    trust: Floats  # (n, C)
+    attention: Floats  # (n, C) the network's weights
+    updates: int  # of the network
+
+
+class Predictor:
+    """Ridge regression, for the exact laws of a log, and a network for what that leaves."""
+
+    def __init__(self, cases: int, updates: int, rng: np.random.Generator) -> None:
+        self.cases, self.updates, self.rng = cases, updates, rng
+        self.network: Network | None = None
+
+    def __call__(self, context: Context, lesson: Lesson | None) -> Prediction:
+        features = np.column_stack([context.features, np.ones(len(context.cases), np.float32)])
+        members = [np.flatnonzero(context.cases == case) for case in range(self.cases)]
+        if lesson:
+            mean = self._regress(features, members, lesson)
+        else:
+            mean = np.empty((len(features), self.scales.shape[1]), np.float32)
+            for rows, linear_map in zip(members, self.maps, strict=True):
+                mean[rows] = features[rows] @ linear_map
+        scale = self.scales[context.cases]
+        if lesson and lesson.updates and not self.network:
+            self.whitener = _whitener(context.features)
+            inputs = len(self.whitener) + self.cases
+            self.network = Network(inputs, 2 * mean.shape[1], self.updates, self.rng)
+        if self.network:
+            kinds = np.eye(self.cases, dtype=np.float32)[context.cases]
+            inputs = np.column_stack([context.features @ self.whitener, kinds])
+            if lesson:
+                self._train(self.network, inputs, (lesson.given - mean) / scale, lesson)
+            shift, log_scale = np.split(self.network(inputs), 2, axis=1)
+            mean, scale = mean + scale * shift, scale * _bounded_exp(log_scale)
+            if lesson:  # a network is too sure of itself, by a factor that unseen rows reveal
+                errors = ((lesson.targets - mean) / np.maximum(scale, FINEST_SCALE))[::HELD_OUT]
+                self.caution = np.maximum(error_scale(errors, lesson.trust[::HELD_OUT]), 1)
+            scale *= self.caution
+        return Prediction(mean, np.maximum(scale, FINEST_SCALE))
+
+    def _regress(self, features: Floats, members: list[Rows], lesson: Lesson) -> Floats:
+        """Fits the linear maps. Returns predictions that do not rest on their own rows."""
+        roots = np.maximum(lesson.trust.mean(axis=1, keepdims=True), 0.01)
+        size = features.shape[1]
+        mean = np.empty_like(lesson.targets)
+        self.maps = []
+        for rows in members:
+            own, targets, root = features[rows], lesson.targets[rows], roots[rows]
+            weighted = own * root
+            few = len(rows) < 20 * size
+            ridge = np.full(size, RIDGE * (0.1 if few else 0.01) + 1e-5 * float(np.sum(root**2)))
+            ridge[-1] = 1e-6  # the intercept is free
+            inverse = np.linalg.inv(weighted.T @ weighted + np.diag(ridge))
+            self.maps.append((inverse @ (weighted.T @ (targets * root))).astype(np.float32))
+            errors = targets - own @ self.maps[-1]
+            if few:  # leave-one-out errors, in closed form
+                leverage = np.einsum("ij,ij->i", weighted @ inverse, weighted)[:, None]
+                errors = errors / np.maximum(1 - leverage, 1e-6)
+            mean[rows] = targets - errors
+        errors, trust = lesson.targets - mean, lesson.trust  # at first, half may be corrupt
+        self.scales = np.stack([error_scale(errors[rows], trust[rows], 0.35) for rows in members])
+        return mean
+
+    def _train(self, network: Network, inputs: Floats, errors: Floats, lesson: Lesson) -> None:
+        weights = lesson.attention
+
+        def slope(outputs: Floats, rows: Rows) -> Floats:
+            """Of the Student-t likelihood. The mean's is damped where the scale is small, or
+            the easy rows would take the whole network (Seitzer et al. 2022)."""
+            shift, log_scale = np.split(outputs, 2, axis=1)
+            scale = _bounded_exp(log_scale)
+            z = (errors[rows] - shift) / scale
+            pull = (DEGREES + 1) * z / (DEGREES + z * z)
+            stretch = (1 - pull * z) / 2
+            stretch[(log_scale < -4) & (stretch > 0)] = 0
+            return np.hstack([-pull / np.sqrt(scale) * weights[rows], stretch * weights[rows]])
+
+        useful = weights.max(axis=1) > 0.01
+        useful[::HELD_OUT] = False
+        if useful.any():
+            network.train(inputs, np.flatnonzero(useful), slope, lesson.updates)
+
+
+def error_scale(errors: Floats, weights: Floats, share: float = 0.5) -> Floats:
+    """(C,) the Student-t scale that has the same quantile as the weighted `errors` (n, C)."""
+    if len(errors) < 5:
+        return np.ones(errors.shape[1], np.float32)
+    stride = len(errors) // 3000 + 1
+    sizes, weights = np.abs(errors[::stride]), weights[::stride] + 1e-4
+    quantile = np.quantile(sizes, share, axis=0, weights=weights, method="inverted_cdf")
+    return np.maximum(quantile / STUDENT_QUANTILES[share], FINEST_SCALE)
+
+
+def _bounded_exp(log_scale: Floats) -> Floats:
+    return np.exp(np.clip(log_scale, -4, 8))
+
+
+def _whitener(features: Floats) -> Floats:
+    """Neighbouring steps are nearly equal, and what tells lies in their small differences."""
+    variances, axes = np.linalg.eigh(features.T @ features / len(features))
+    return (axes / np.sqrt(np.maximum(variances, 0) + 0.05)).astype(np.float32)

@@ -1,0 +1,85 @@
+"""Auditing rewards, from the state, the action and the next state.
+
+A surprising reward is often the very point of a task, so rewards get more benefit of the doubt.
+"""
+
+import numpy as np
+
+from rdt.auditing.evidence import Actions, States
+from rdt.auditing.log import Conclusion, Log
+from rdt.auditing.mixture import Witness
+from rdt.auditing.network import Floats, Mask, Rows
+from rdt.auditing.predictor import OPENNESS, Context, Prediction, error_scale
+from rdt.auditing.track import Track
+
+NEIGHBOUR = 0.05  # the weight of merely agreeing with the last reward, or with the next
+FEW, FEW_BOTH_WAYS = 0.02, 0.005  # shares of the steps, below which surprises are taken as real
+ABSURD = 1000  # in σ
+
+
+class Rewards:
+    def __init__(self, log: Log) -> None:
+        data = log.data
+        self.log, self.model = log, log.predictor(3)
+        self.track = track = Track(data.rewards[:, None], log.before[: log.steps])
+        self.episodes = np.repeat(np.arange(data.episodes), data.lengths)
+        self.endings = np.zeros(data.steps, np.intp)
+        self.endings[data.starts[1:] - 1] = 1 + data.terminated
+
+        # A level is real, unless it is a commoner reward with its sign flipped.
+        values, counts = np.unique(data.rewards[track.levels[:, 0]], return_counts=True)
+        usual = dict(zip(values.tolist(), counts.tolist(), strict=True))
+        flipped = [value for value in usual if usual.get(-value, 0) > usual[value]]
+        track.levels[np.isin(data.rewards, flipped) & (self.endings == 0)] = False
+
+    def examine(self, number: int, states: States, actions: Actions) -> None:
+        track, nearest = self.track, self._nearest_trusted()
+        for turn in self.log.turns(number):
+            rows, after = turn.rows, self.log.after[turn.rows]
+            after = np.where(after < 0, rows, after)
+            neighbours = nearest[rows]  # (n, 2)
+            lesson, found = track.lesson(turn), neighbours >= 0
+            nearby = track.screened(neighbours)[..., 0] * found
+            closeness = found / np.maximum(np.abs(neighbours - rows[:, None]), 1)
+            features = np.column_stack(
+                [
+                    *map(states.settled, (rows, after)),
+                    *map(states.standing, (rows, after)),
+                    *(actions.settled(rows), nearby, closeness, nearby * closeness),
+                ]
+            ).astype(np.float32)
+            if lesson:
+                self.pace = error_scale(lesson.targets - nearby[:, :1], lesson.trust)
+                lesson = lesson._replace(attention=np.maximum(lesson.attention, OPENNESS))
+            witnesses = [Witness(self.model(Context(features, self.endings[rows]), lesson))]
+            if turn.hears_neighbours:
+                witnesses += [self._witness(nearby[:, [side]], found[:, side]) for side in (0, 1)]
+            track.judge(turn, witnesses)
+
+    def _witness(self, rewards: Floats, found: Mask) -> Witness:
+        return Witness(Prediction(rewards, np.full_like(rewards, self.pace[0])), NEIGHBOUR * found)
+
+    def _nearest_trusted(self) -> Rows:
+        """(N, 2) the nearest trusted rows of the episode, before and after; each stands in for
+        the other at need, and -1 for both."""
+        rows = np.arange(self.log.steps)
+        trusted = np.concatenate([[-1], rows[self.track.scores < 0], [-1]])
+        places = [
+            np.searchsorted(trusted[1:-1], rows),
+            np.searchsorted(trusted[1:-1], rows + 1) + 1,
+        ]
+        nearest = trusted[np.column_stack(places)]
+        nearest[self.episodes[nearest] != self.episodes[:, None]] = -1
+        return np.where(nearest < 0, nearest[:, ::-1], nearest)
+
+    def conclude(self) -> Conclusion:
+        """Goals and crashes are rare, one-sided, and often end an episode. Faults are not."""
+        track, everything = self.track, np.arange(self.log.steps)
+        surprises = (track.observed(everything) - track.standard(track.estimate))[:, 0]
+        surprising = (track.scores > 0) & ~track.missing(everything)[:, 0]
+        inner = self.endings == 0 if np.mean(self.endings == 0) > 0.5 else everything
+        up, down = (np.mean((surprising & side)[inner]) for side in (surprises > 0, surprises < 0))
+        if up + down < FEW and (up + down < FEW_BOTH_WAYS or min(up, down) < (up + down) / 4):
+            absurd = (np.abs(surprises) > ABSURD) & (track.levels.mean() < 0.5)
+            track.scores[surprising & ~absurd] = -1
+        return track.conclude()

@@ -1,0 +1,71 @@
+"""Auditing continuous states: a forward filter, a backward filter, and their meeting."""
+
+import numpy as np
+
+from rdt.auditing.evidence import Actions
+from rdt.auditing.log import ABSENT, Conclusion, Log, blank
+from rdt.auditing.mixture import Witness
+from rdt.auditing.network import Floats, Rows
+from rdt.auditing.predictor import Context, Lesson, Prediction
+from rdt.auditing.track import Track
+
+WIDE = 100  # columns, from which one neighbour a side is all that there is time for
+ONE_SIDE = 0.2  # the weight of agreeing only with the past, or only with the future
+
+
+class ContinuousStates:
+    def __init__(self, log: Log) -> None:
+        self.log, self.track = log, Track(log.observations, log.before)
+        self.from_past, self.from_future = self.track.estimate.copy(), self.track.estimate.copy()
+        self.forward, self.backward, self.between = map(log.predictor, (3, 3, 5))
+
+    def examine(self, number: int, actions: Actions) -> None:
+        for turn in self.log.turns(number, finals=True):
+            rows, track = turn.rows, self.track
+            between, forward, backward = self._predict(rows, actions, track.lesson(turn))
+            witnesses = [Witness(between)]
+            if turn.hears_neighbours:
+                # A real jump, such as a reset or an impact, is confirmed by the steps after it.
+                witnesses.append(Witness(forward, ONE_SIDE * (self.log.before[rows] >= 0)))
+                witnesses.append(Witness(backward, ONE_SIDE * (self.log.after[rows] >= 0)))
+            track.judge(turn, witnesses)
+            self.from_past[rows] = track.mend(rows, forward)
+            self.from_future[rows] = track.mend(rows, backward)
+
+    def _predict(self, rows: Rows, actions: Actions, lesson: Lesson | None) -> list[Prediction]:
+        before, after = self.log.before[rows], self.log.after[rows]
+        earlier = np.hstack([self.past(before), actions.logged(before)])
+        later = blank(np.hstack([self.future(after), actions.logged(self.log.step(rows))]), after)
+        behind, ahead = self.standing(before), self.standing(after)
+        forward = self.forward(Context(earlier, behind), lesson)
+        backward = self.backward(Context(later, ahead), lesson)
+
+        edge = (behind == ABSENT) | (ahead == ABSENT)
+        both = np.hstack([earlier, later])
+        both[edge] = 0
+        between = self.between(Context(both, np.where(edge, 4, 2 * behind + ahead)), lesson)
+        # An episode's ends are too few to learn from: there, the two sides are simply multiplied.
+        share = 1 / (1 + (forward.scale[edge] / backward.scale[edge]) ** 2)
+        between.mean[edge] = share * forward.mean[edge] + (1 - share) * backward.mean[edge]
+        between.scale[edge] = np.sqrt(share) * forward.scale[edge]
+        return [between, forward, backward]
+
+    def past(self, rows: Rows) -> Floats:
+        return self._side(self.from_past, self.log.before, rows)
+
+    def future(self, rows: Rows) -> Floats:
+        return self._side(self.from_future, self.log.after, rows)
+
+    def _side(self, estimates: Floats, links: Rows, rows: Rows) -> Floats:
+        further = np.where(links[rows] >= 0, links[rows], rows)
+        places = np.column_stack([rows, further] if estimates.shape[1] < WIDE else [rows])
+        return blank(self.track.standard(estimates[places]).reshape(len(rows), -1), rows)
+
+    def settled(self, rows: Rows) -> Floats:
+        return self.track.standard(self.track.estimate[rows])
+
+    def standing(self, rows: Rows) -> Rows:
+        return np.where(rows < 0, ABSENT, self.track.scores[rows] > 0)
+
+    def conclude(self) -> Conclusion:
+        return self.track.conclude()

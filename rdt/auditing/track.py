@@ -1,0 +1,123 @@
+"""One continuous element of a log, and what the audit believes of it so far."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rdt.auditing.log import Conclusion, Turn
+from rdt.auditing.mixture import CERTAIN, Mixture, Verdict, Witness
+from rdt.auditing.network import Floats, Mask, Rows
+from rdt.auditing.predictor import OPENNESS, Lesson, Prediction
+from rdt.auditing.screening import interpolate, screen
+from rdt.datasets.trajectories import unusable
+
+# In σ: how far out the predictors see, and how far out values are told apart.
+REACH, HORIZON = 12.0, 1e4
+
+
+class Track:
+    """Every round judges the given values afresh, so any verdict or repair can be undone."""
+
+    def __init__(self, given: Floats, before: Rows) -> None:
+        self.given, self.unusable = given, unusable(given)
+        self.dropped, self.stuck, self.levels = np.empty((3, *given.shape), np.bool_)
+        self.estimate = np.empty_like(given)
+        for at in range(given.shape[1]):
+            column = given[:, at].copy()
+            self.dropped[:, at], self.stuck[:, at], self.levels[:, at] = found = screen(
+                column, before
+            )
+            kept = ~(unusable(column) | found.dropped | found.stuck)
+            self.estimate[:, at] = interpolate(column, kept)
+        self.spiked = self.missing(slice(None)).astype(np.float32)
+        self.noisy = np.zeros(len(given), np.float32)
+        self.scores = np.where(self.spiked.any(axis=1), CERTAIN, -CERTAIN).astype(np.float32)
+        self.mixture = Mixture(np.ptp(self.estimate, axis=0) > 0)
+        self.centre, self.spread = np.zeros_like(given[0]), np.ones_like(given[0])
+        self.measured = False
+
+    def missing(self, rows: Rows | slice) -> Mask:
+        return self.unusable[rows] | self.dropped[rows] | self.stuck[rows]
+
+    def trust(self, rows: Rows) -> Floats:
+        return np.maximum(1 - self.noisy[rows, None] - self.spiked[rows], 0)
+
+    def measure(self, rows: Rows) -> None:
+        """Takes the units from the values now trusted, as faults inflate a plain σ."""
+        values, weights = self.estimate[rows], self.trust(rows).astype(np.float64) + 1e-30
+        centre = np.average(values, 0, weights)
+        spread = np.sqrt(np.average((values - centre) ** 2, 0, weights))
+        # A column may move only in the rare rows that an early round doubts.
+        spread = np.max([spread, 0.1 * values.std(0, np.float64), 1e-5 * np.abs(centre)], axis=0)
+        spread = np.where(spread > 1e-20, spread, 1).astype(np.float32)
+        if self.measured:
+            self.mixture.rescale(np.minimum(self.spread / spread, 1e3))
+        self.centre, self.spread, self.measured = centre.astype(np.float32), spread, True
+
+    def standard(self, values: Floats, reach: float = REACH) -> Floats:
+        return np.clip((values - self.centre) / self.spread, -reach, reach)
+
+    def observed(self, rows: Rows) -> Floats:
+        """The given values, standardised, with estimates for those that cannot be used."""
+        return self.standard(self._replacing(self.unusable[rows], rows), HORIZON)
+
+    def screened(self, rows: Rows) -> Floats:
+        """The same, with estimates for all cells that are wrong on their own."""
+        return self.standard(self._replacing(self.spiked[rows] > 0.5, rows))
+
+    def _replacing(self, cells: Mask, rows: Rows) -> Floats:
+        return (
+            np.where(cells, self.estimate[rows], self.given[rows])
+            if cells.any()
+            else self.given[rows]
+        )
+
+    def lesson(self, turn: Turn) -> Lesson | None:
+        if not turn.learns:
+            return None
+        rows, trust = turn.rows, self.trust(turn.rows)
+        if turn.measures:
+            self.measure(rows)
+        attention = np.maximum(trust, np.float32(OPENNESS) * self.dropped[rows])
+        return Lesson(self.observed(rows), self.screened(rows), trust, attention, turn.updates)
+
+    def judge(self, turn: Turn, witnesses: Sequence[Witness], hints: Floats | float = 0.0) -> None:
+        rows, best = turn.rows, witnesses[0].prediction
+        if turn.acquits:
+            self._acquit(rows, best)
+        values, missing = self.observed(rows), self.missing(rows)
+        verdict = self.mixture.judge(values, witnesses, missing, self.levels[rows], hints)
+        if turn.learns:
+            self.mixture.learn(values, best, verdict, missing)
+        self.scores[rows], self.noisy[rows], self.spiked[rows] = verdict
+        self.estimate[rows] = self.mend(rows, best)
+
+    def mend(self, rows: Rows, prediction: Prediction) -> Floats:
+        """Those rows in raw units, moved towards `prediction` as far as they are doubted."""
+        verdict = Verdict(self.scores[rows], self.noisy[rows], self.spiked[rows])
+        mended = self.mixture.mend(self.observed(rows), prediction, verdict)
+        return mended * self.spread + self.centre
+
+    def _acquit(self, rows: Rows, best: Prediction) -> None:
+        """Clears the columns whose zeros or repeats are what the predictions expected."""
+        surprise = np.minimum(np.abs(self.observed(rows) - best.mean) / best.scale, 5)
+        usual = np.average(surprise, 0, self.trust(rows) + 1e-9)
+        for suspects in (self.dropped, self.stuck):
+            theirs = np.average(surprise, 0, suspects[rows] + 1e-9)
+            suspects[:, theirs < 1.5 * usual] = False
+
+    def conclude(self) -> Conclusion:
+        flagged = np.flatnonzero(self.scores > 0)
+        variance = self.mixture.noise_variance
+        blame = self.noisy[flagged, None] * (variance > 0.02 * variance.mean())
+        blame += self.spiked[flagged]
+        cells = np.zeros(self.given.shape, np.bool_)
+        cells[flagged] = (blame > 0.5) | (blame == blame.max(axis=1, keepdims=True))
+
+        # A column that only ever takes a few values is repaired to one of them.
+        healthy = self.scores < 0
+        for at in np.flatnonzero(self.levels[healthy].sum(axis=0) > 0.95 * healthy.sum()):
+            levels = np.unique(self.given[self.levels[:, at], at])
+            nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, self.estimate[flagged, at])
+            self.estimate[flagged, at] = levels[nearest]
+        return Conclusion(self.scores, cells, self.estimate[cells])
