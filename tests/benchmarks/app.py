@@ -82,9 +82,12 @@ class Terminal:
         """Seconds to the first byte of the answer, and to its last."""
         began, times = time.perf_counter(), []
         os.write(self.screen, NAMED.get(key, key).encode())
-        # A blinking cursor and the load gauge never stop, but write little.
-        while (answer := self.read(STILL_SECONDS)) and (not times or len(answer) > 600):
-            times.append(time.perf_counter() - began)
+        last = began
+        while time.perf_counter() - last < STILL_SECONDS:
+            # A blinking cursor and the load gauge never stop, but write too little to count.
+            if len(self.read(0.05)) > (1000 if times else 100):
+                last = time.perf_counter()
+                times.append(last - began)
         return (times[0], times[-1]) if times else (0, 0)
 
     def cpu_seconds(self):
@@ -115,10 +118,12 @@ def tour(home):
         timed = [(*terminal.press(key), key) for key in keys.split()]
         terminal.drain(1)
         peak = max(peak, terminal.process.memory_info().rss)
-        first, last = max(timed), max(timed, key=lambda each: each[1])
+        usual = statistics.median(first for first, _, _ in timed)
+        first, _, slowest = max(timed)
+        _, last, longest = max(timed, key=lambda each: each[1])
         print(
-            f"{part:8} answered in {1000 * statistics.median(t[0] for t in timed):3.0f} ms, at worst "
-            f"{1000 * first[0]:3.0f} ({first[2]}); complete in at worst {1000 * last[1]:4.0f} ({last[2]})"
+            f"{part:8} keys answered in {1000 * usual:3.0f} ms, at worst {1000 * first:3.0f} "
+            f"({slowest}); complete in at worst {1000 * last:4.0f} ({longest})"
         )
     print(f"memory after visiting every page: {peak / 1e6:.0f} MB")
     terminal.close()
@@ -161,8 +166,7 @@ def watch_live(home):
 
 
 def main(home):
-    if not (home / "runs.db").exists():
-        build(home)
+    build(home)
     walls, cpus = zip(*first_frames(home), strict=True)
     print(f"first frame: {statistics.median(walls):.2f} s ({statistics.median(cpus):.2f} s of CPU)")
     tour(home)
@@ -171,4 +175,4 @@ def main(home):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1] if sys.argv[1:] else folder))
+        main(Path(sys.argv[1] if sys.argv[1:] else folder).absolute())

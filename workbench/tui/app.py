@@ -21,17 +21,9 @@ from workbench.tui.themes import DARK, LIGHT
 POLL_SECONDS = 1.0
 
 
-def _build(page: str) -> Screen[Any]:
-    return resolve_name(page)()
-
-
 class Workbench(App[None]):
     TITLE = "RDT Workbench"
     CSS_PATH = "app.tcss"
-    MODES: ClassVar[dict[str, str | Callable[[], Screen[Any]]]] = {
-        name: partial(_build, entry.page) for name, entry in PAGES.items()
-    }
-    DEFAULT_MODE = "runs"
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (110, "-wide")]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [
         (0, "-short"),
@@ -50,9 +42,11 @@ class Workbench(App[None]):
         Binding("q,ctrl+q", "quit", "Quit; runs carry on", show=False),
     ]
 
-    def __init__(self, watch: Sequence[int] = (), store: Store | None = None) -> None:
+    def __init__(self, watch: Sequence[int] = (), loaded: Callable[[], object] = bool) -> None:
+        """`loaded` is called once every page has been imported."""
         super().__init__()
-        self.store = store or Store()
+        self._loaded = loaded
+        self.store = Store()
         self._watcher = Watcher(self.store)
         self._watcher.refresh()
         self._polling, self._tending = Job(self), Job(self)
@@ -77,13 +71,24 @@ class Workbench(App[None]):
             self.unregister_theme(name)
 
     def on_mount(self) -> None:
+        self.push_screen(self._page("runs"))
         self.set_interval(POLL_SECONDS, self.poll)
-        self.call_after_refresh(self._warm_up)
+        self.screen.call_after_refresh(self._warm_up)
+
+    def _page(self, name: str) -> str:
+        """Build the page if this is its first use."""
+        if not self.is_screen_installed(name):
+            self.install_screen(resolve_name(PAGES[name].page)(name), name)
+        return name
 
     def _warm_up(self) -> None:
         """After the first frame, import the other pages, so that they open at once."""
         self.poll()
-        Job(self).start(lambda: [resolve_name(entry.page) for entry in PAGES.values()], bool)
+        Job(self).start(
+            lambda: [resolve_name(entry.page) for entry in PAGES.values()],
+            lambda _: self._loaded(),
+            lambda _: self._loaded(),  # the page that failed says why when it is opened
+        )
 
     @property
     def page(self) -> Page | None:
@@ -129,7 +134,7 @@ class Workbench(App[None]):
         self._watcher.refresh()
         self.runs = self._watcher.runs
         self.selected, self.current, self.search = list(ids), ids[0], ""
-        self.switch_mode("runs")
+        self.action_show("runs")
 
     def notify(self, message: str, **options: Any) -> None:
         """Messages quote users' text, so none is markup."""
@@ -149,8 +154,12 @@ class Workbench(App[None]):
         )
 
     def action_show(self, page: str) -> None:
-        if isinstance(self.screen, Page):
-            self.switch_mode(page)
+        if self.page and self.page.name == page:
+            self.page.runs_changed()
+        elif self.page:
+            while self.screen is not self.page:  # a launch may end while a dialog is open
+                self.pop_screen()
+            self.switch_screen(self._page(page))
 
     def action_help(self) -> None:
         if isinstance(self.screen, Page):

@@ -64,8 +64,8 @@ class ComparePage(Page):
         Binding("w", "write", "Write", tooltip="Write the table or an HTML report to a file"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.search = SearchBar(self)
         self.exhibit = ExhibitView()
         self.pane = TabbedPane(self.exhibit, views=list(VIEWS))

@@ -67,8 +67,8 @@ class CorrectionsPage(Page):
         Binding("z", "zoom", "Zoom", tooltip="Plot the whole episode, or the steps nearby"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.heading = Static(id="heading")
         self.episodes: Table[Tally] = Table()
         self.elements = TabbedPane(self.episodes, views=["Episodes"], id="episodes")

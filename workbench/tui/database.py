@@ -40,8 +40,8 @@ class DatabasePage(Page):
         Binding("down", "recall(1)", show=False),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.relations: Table[Relation] = Table()
         self.sql = Input(placeholder="select * from results", compact=True, select_on_focus=False)
         self.rows: Table[tuple[Any, ...]] = Table()

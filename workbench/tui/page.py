@@ -1,7 +1,6 @@
-"""What the app's pages share: the top bar, the footer, and news of the runs."""
+"""What the app's pages share: their bars, their dialogs, and news of the runs."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
@@ -9,16 +8,14 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.screen import Screen
-from textual.style import Style
 from textual.widget import Widget
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
-from workbench.store import Run, Store
+from workbench.store import Store
+from workbench.tui.bars import KeyBar, TopBar
 from workbench.tui.dialogs import Ask, Confirm
 from workbench.tui.jobs import Job, Result
-from workbench.tui.widgets.text import dotted, muted, plain
 
 if TYPE_CHECKING:
     from workbench.tui.app import Workbench
@@ -46,18 +43,19 @@ class Page(Screen[None]):
         Binding("escape", "back", "Back", show=False, tooltip="Leave a text box, or a full screen"),
         Binding("m", "fill", "Maximise", show=False, tooltip="Fill the screen with this pane"),
     ]
-    ALLOW_IN_MAXIMIZED_VIEW = "Footer, TopBar"
+    ALLOW_IN_MAXIMIZED_VIEW = "Bar"
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
         self.workbench = cast("Workbench", self.app)
         self.store: Store = self.workbench.store
-        self.top_bar = TopBar()
+        self.top_bar = TopBar({key: entry.title for key, entry in PAGES.items()}, name)
+        self._styled_for = self.app.theme
 
     def compose(self) -> ComposeResult:
         yield self.top_bar
         yield from self.body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -68,7 +66,9 @@ class Page(Screen[None]):
     def tick(self) -> None:
         """Called every second while the page is in view."""
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # Restyling every widget is slow, and only another theme calls for it.
+        event.refresh_styles, self._styled_for = self._styled_for != self.app.theme, self.app.theme
         self.runs_changed()
 
     def runs_changed(self) -> None:
@@ -137,50 +137,3 @@ def _if(condition: object, then: Callable[[], object]) -> None:
 def _locate(path: Path) -> tuple[Path, bool]:
     path = Path(expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
     return path, path.exists()
-
-
-class TopBar(Widget):
-    """The pages' names, and how many runs are live."""
-
-    ALLOW_SELECT = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._live = (0, 0)
-
-    def count(self, runs: Iterable[Run]) -> None:
-        statuses = Counter(run.status for run in runs)
-        if self._live != (live := (statuses["running"], statuses["queued"])):
-            self._live = live
-            self.refresh()
-
-    def render(self) -> Content:
-        tabs = []
-        for key, (name, entry) in enumerate(PAGES.items(), 1):
-            tab = muted(f" {key} ") + plain(f"{entry.title} ")
-            if name == self.app.current_mode:
-                tab = plain(tab.plain, "bold $background on $primary")
-            tabs.append(_clickable(tab, f"show('{name}')"))
-        running, queued = self._live
-        live = dotted(
-            plain(f"{running} running" * bool(running), "$primary"),
-            muted(f"{queued:,} queued" * bool(queued)),
-        )
-        keys = [
-            _clickable(plain(f"  {key}", "bold $primary") + f" {name}", action)
-            for key, name, action in (("^p", "Commands", "command_palette"), ("?", "Help ", "help"))
-        ]
-        left, title = Content().join(tabs), plain(" RDT Workbench ", "bold")
-        for parts in ((title + left, live, *keys), (title + left, live, keys[1]), (left, keys[1])):
-            spare = self.size.width - sum(part.cell_length for part in parts)
-            if spare > 0:
-                break
-        return Content().join((parts[0].pad_right(max(spare, 0)), *parts[1:]))
-
-    async def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("action"):
-            await self.app.run_action(action)
-
-
-def _clickable(text: Content, action: str) -> Content:
-    return text.stylize(Style.from_meta({"action": action}))

@@ -17,7 +17,6 @@ def _variables(series: str, *, muted: str, rule: str, cursor: str, primary: str)
         "cursor": cursor,
         "border": primary,
         "border-blurred": rule,
-        "footer-key-foreground": primary,
         "scrollbar": rule,
         "scrollbar-hover": muted,
         "scrollbar-active": primary,

@@ -40,8 +40,8 @@ class TuningPage(Page):
         Binding("left_square_bracket", "view(-1)", "Previous view", show=False),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.searches: Table[Search] = Table()
         self.listing = Pane(self.searches, title="Searches", id="searches")
         self.exhibit = ExhibitView()

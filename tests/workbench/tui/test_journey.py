@@ -59,7 +59,7 @@ from pkgutil import resolve_name
 from workbench.tui.app import PAGES
 heavy = {"torch", "gymnasium", "mujoco", "matplotlib", "scipy", "minari", "optuna"}
 resolve_name(PAGES["runs"].page)
-print(sorted((heavy | {"pydantic", "h5py"}) & sys.modules.keys()))
+print(sorted((heavy | {"numpy", "pydantic"}) & sys.modules.keys()))
 [resolve_name(entry.page) for entry in PAGES.values()]
 print(sorted(heavy & sys.modules.keys()))
 """

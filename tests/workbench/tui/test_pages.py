@@ -58,7 +58,7 @@ async def test_mistakes_are_named_as_they_are_typed_and_launch_nothing(opened, s
             await user.fill(text, box)
             assert message in user.text
         await user.press("ctrl+r")
-        assert user.app.current_mode == "new"
+        assert user.app.page.name == "new"
     assert not store.ids()
 
 

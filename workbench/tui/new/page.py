@@ -75,8 +75,8 @@ class NewPage(Page):
         Binding("ctrl+y", "copy", "Copy command", tooltip="Copy the command to the clipboard"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.form = Form()
         self.hint = Static(id="hint")
         self.dataset, self.preview = DatasetPane(), PreviewPane()
@@ -106,6 +106,10 @@ class NewPage(Page):
             self.workbench.cloned = None
             self.form.load(run.choices)
         self._check()
+
+    def on_screen_suspend(self) -> None:
+        if self.workbench.page is not self:
+            self.preview.release()
 
     def resting_place(self) -> Chips:
         return self.form.chips["algo"]

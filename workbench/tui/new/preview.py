@@ -111,6 +111,11 @@ class PreviewPane(Pane):
             self._wanted = wanted
             self._job.start(lambda: spec and _sample(spec, attacks), self._take, self._fail)
 
+    def release(self) -> None:
+        """A dataset may be far larger than all else that the app holds."""
+        self._wanted = None
+        self._job.start(_load.cache_clear, self._take)
+
     def _fail(self, message: str) -> None:
         self._sample = None
         self.charts.show([], message)

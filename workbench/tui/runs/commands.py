@@ -14,8 +14,6 @@ NAMED_IN_A_QUESTION = 6
 
 
 class RunCommands(Page):
-    _offered: object = None
-
     def under_cursor(self) -> Run | None:
         raise NotImplementedError
 
@@ -37,13 +35,6 @@ class RunCommands(Page):
         if action in ("edit", "clone", "export", "select", "sort", "view"):
             return self.under_cursor() is not None
         return True
-
-    def offer_commands(self) -> None:
-        """Rebuilding the footer is slow, so it happens only when its keys would change."""
-        offered = [self.check_action(name, ()) for name in ("stop", "resume", "perturb", "edit")]
-        if offered != self._offered:
-            self._offered = offered
-            self.refresh_bindings()
 
     def action_stop(self) -> None:
         runs = self._targets("stop")
@@ -92,7 +83,7 @@ class RunCommands(Page):
 
     def action_clone(self) -> None:
         self.workbench.cloned = self.under_cursor()
-        self.app.switch_mode("new")
+        self.workbench.action_show("new")
 
     def action_perturb(self) -> None:
         runs = self._targets("perturb")

@@ -59,12 +59,12 @@ class RunsPage(RunCommands):
         Binding("w", "export", "Export", show=False, tooltip="Export the run's policy"),
         Binding("u", "slots", "Slots", show=False, tooltip="Set how many runs a device takes"),
         Binding("g", "demo", "Demo", show=False, tooltip="Start the demo"),
-        Binding("y", "chart('log')", "Switch the log axis on or off", show=False),
-        Binding("s", "chart('smooth')", "Smooth the losses more, and then not at all", show=False),
+        Binding("y", "chart('log')", "Log", tooltip="Switch the log axis on or off"),
+        Binding("s", "chart('smooth')", "Smooth", tooltip="Smooth the losses, by steps"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.search = SearchBar(self)
         self.table: Table[Run] = Table()
         self.listing = Pane(self.table, id="listing")
@@ -131,7 +131,7 @@ class RunsPage(RunCommands):
             # The run under the cursor is drawn last, on top.
             overlay.sort(key=lambda one: one.id == run.id)
         self.viewer.show(run, [(one, colours[one.id]) for one in overlay])
-        self.offer_commands()
+        self.refresh_bindings()
         self._show_status()
 
     def _mark(self, run: Run) -> Content:

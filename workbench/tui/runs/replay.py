@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,10 +11,12 @@ from textual.content import Content
 from textual.widgets import Static
 
 from rdt.events import Episode
-from rdt.tasks.four_rooms.results import Replay, generalisation_gap, replay
 from workbench.store import Run, Store
 from workbench.tui.widgets.table import Column, Table
 from workbench.tui.widgets.text import dotted, muted, plain
+
+if TYPE_CHECKING:
+    from rdt.tasks.four_rooms.results import Replay
 
 Pose = tuple[int, int, int]  # x, y, direction
 HEADS, TRAILS = "▶▼◀▲", "→↓←↑"
@@ -27,17 +29,27 @@ class Attempt(NamedTuple):
     number: int
     episode: Episode
 
+    def paths(self) -> "Replay":
+        from rdt.tasks.four_rooms.results import replay
+
+        return replay(self.episode.details)
+
 
 class Attempts(NamedTuple):
     success: dict[str, float]  # by split
+    gap: float | None
     tasks: list[Attempt]
 
 
 def read_attempts(store: Store, run: Run) -> Attempts:
     """Those of the run's latest evaluation."""
+    from rdt.tasks.four_rooms.results import generalisation_gap  # the first frame needs no numpy
+
     evaluations = store.evaluations([run.id], latest=True)
+    success = {one.split: one.success_rate for one in evaluations if one.success_rate is not None}
     return Attempts(
-        {one.split: one.success_rate for one in evaluations if one.success_rate is not None},
+        success,
+        generalisation_gap(success),
         [
             Attempt(evaluation.split, number, episode)
             for evaluation in evaluations
@@ -72,8 +84,8 @@ class ReplayView(Vertical):
 
     def show(self, attempts: Attempts) -> None:
         parts = [muted(f"{split} ") + f"{rate:.0%}" for split, rate in attempts.success.items()]
-        if (gap := generalisation_gap(attempts.success)) is not None:
-            parts.append(muted("generalisation gap ") + f"{100 * gap:.0f} points")
+        if attempts.gap is not None:
+            parts.append(muted("generalisation gap ") + f"{100 * attempts.gap:.0f} points")
         self.summary.update(dotted(*parts) or muted("Replays appear after the first evaluation."))
         columns: list[Column[Attempt]] = [
             Column("split", lambda task: task.split, 16),
@@ -125,7 +137,7 @@ class ReplayView(Vertical):
         if not (task := self.table.current):
             self.grids.update("")
             return
-        paths = replay(task.episode.details)
+        paths = task.paths()
         large = all(
             have >= need for have, need in zip(self.size, ROOM_FOR_LARGE_CELLS, strict=True)
         )
@@ -143,7 +155,7 @@ def _steps(task: Attempt) -> Content:
 
 
 def _grid(
-    paths: Replay, title: str, poses: Sequence[Pose], step: int | None, colour: str, scale: int
+    paths: "Replay", title: str, poses: Sequence[Pose], step: int | None, colour: str, scale: int
 ) -> list[Content]:
     """The maze after `step` of `poses`, with cells 2 × `scale` wide and `scale` high."""
     walked = poses if step is None else poses[: step + 1]

@@ -1,6 +1,8 @@
 """The lower pane of the Runs page: charts, details, log and replay."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -11,12 +13,14 @@ from workbench import runner
 from workbench.store import Run, Store
 from workbench.tui.jobs import Job
 from workbench.tui.runs.columns import short_name
-from workbench.tui.runs.curves import Curves
 from workbench.tui.runs.details import details, waiting
 from workbench.tui.runs.replay import ReplayView, read_attempts
 from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.panes import TabbedPane
 from workbench.tui.widgets.text import muted, paragraphs
+
+if TYPE_CHECKING:
+    from workbench.tui.runs.curves import Curves
 
 VIEWS = ("Charts", "Details", "Log")
 LOG_LINES = 300
@@ -32,11 +36,24 @@ class Viewer(TabbedPane):
         self.scroller.display = self.replay.display = False
         super().__init__(self.charts, self.scroller, self.replay, views=VIEWS, id="viewer")
         self._store = store
-        self._curves = Curves(store)
+        self._started = False
         self._job = Job(self)
         self._run: Run | None = None
         self._overlay: Sequence[tuple[Run, str]] = ()
         self._shown: object = None
+
+    @cached_property
+    def _curves(self) -> "Curves":
+        from workbench.tui.runs.curves import Curves  # so that the first frame needs no numpy
+
+        return Curves(self._store)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._start)
+
+    def _start(self) -> None:
+        self._started = True
+        self._read()
 
     def show(self, run: Run | None, overlay: Sequence[tuple[Run, str]]) -> None:
         """`overlay` holds the runs to chart, each with its colour."""
@@ -53,6 +70,8 @@ class Viewer(TabbedPane):
 
     def _read(self) -> None:
         run, overlay, store = self._run, self._overlay, self._store
+        if not self._started:
+            return
         if run is None:
             self._shown = None
             self._job.start(tuple, lambda _: self._clear())  # after any reading under way

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -12,9 +12,10 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
-from workbench.tui.widgets.drawing import draw
-from workbench.tui.widgets.plot import Plot
 from workbench.tui.widgets.text import dotted, muted, plain
+
+if TYPE_CHECKING:
+    from workbench.tui.widgets.plot import Plot
 
 SMALLEST = (24, 8)  # a chart's width and height, below which the grid turns pages instead
 MOST_COLUMNS = 4
@@ -48,7 +49,7 @@ class Charts(Widget, can_focus=True):
         self._lines: list[Strip] = []
         self._drawn_for: object = None
 
-    def show(self, plots: Sequence[Plot], placeholder: Content | str = "") -> None:
+    def show(self, plots: "Sequence[Plot]", placeholder: Content | str = "") -> None:
         """`placeholder` stands in when there are no plots."""
         self.plots = plots
         self._placeholder = muted(placeholder) if isinstance(placeholder, str) else placeholder
@@ -81,6 +82,8 @@ class Charts(Widget, can_focus=True):
         return columns, rows, range(first, min(first + shown, total))
 
     def _draw(self) -> list[Strip]:
+        from workbench.tui.widgets.drawing import draw  # so that the first frame needs no numpy
+
         columns, rows, page = self._grid()
         width = max((self.size.width + GUTTER) // columns - GUTTER, 1)
         caption = self._caption(page)
