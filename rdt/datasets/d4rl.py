@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +45,17 @@ def read(path: Path) -> Trajectories:
         )
         if KEY in file.attrs:
             data = annotate(data, json.loads(file.attrs[KEY]))
+    # D4RL's own files do not record their environment, but their names give it away.
+    task = None if data.env_id else task_of_d4rl_name(data.name)
+    if task is not None and task.observation_size == data.layout.size:
+        note = f"The file records no environment; by its name it is D4RL's, for {task.env_id}."
+        data = replace(data, env_id=task.env_id, notes=(*data.notes, note))
+        if timeouts is None and task.episode_limit:
+            return _cut(data, task.episode_limit)
     if timeouts is None:
         note = "There is no timeouts column, so episodes end only at terminals."
         data = replace(data, notes=(*data.notes, note))
-    return data if data.env_id else _recognise(data)
+    return data
 
 
 def write(data: Trajectories, path: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
@@ -72,10 +80,17 @@ def _text(attribute: Any) -> str | None:
     return (value.decode() if isinstance(value, bytes) else str(value)).strip() or None
 
 
-def _recognise(data: Trajectories) -> Trajectories:
-    """D4RL's own files do not record their environment, but their names give it away."""
-    task = task_of_d4rl_name(data.name)
-    if task is None or task.observation_size != data.layout.size:
+def _cut(data: Trajectories, limit: int) -> Trajectories:
+    """As D4RL reads those of its files that have no timeouts: by the task's time limit."""
+    if data.lengths.max() <= limit:
         return data
-    note = f"The file records no environment; by its name it is D4RL's, for {task.env_id}."
-    return replace(data, env_id=task.env_id, notes=(*data.notes, note))
+    spans = pairwise(data.starts)
+    starts = np.concatenate([*(np.arange(first, end, limit) for first, end in spans), [data.steps]])
+    note = f"There is no timeouts column, so episodes are also cut every {limit:,} steps."
+    return replace(
+        data,
+        starts=starts,
+        terminated=data.flags()[0][starts[1:] - 1],
+        final_observations=None,
+        notes=(data.notes[-1], note),  # an earlier note of an unflagged tail no longer holds
+    )

@@ -9,8 +9,13 @@ from typing import Any
 from rdt.errors import InputError
 from rdt.tasks.known import Task
 
-# Packages that register their environments only once they are imported.
-PLUG_INS = ("gymnasium_robotics", "minigrid", "rdt.tasks.four_rooms.env")
+# Packages that register their environments once they are imported, by how the ids begin.
+PLUG_INS = {
+    "rdt/": "rdt.tasks.four_rooms.env",
+    "MiniGrid-": "minigrid",
+    "BabyAI-": "minigrid",
+    "": "gymnasium_robotics",
+}
 # A dataset names its wrappers, so it could name any code. These depend on their settings alone.
 TRUSTED_WRAPPERS = (
     "gymnasium.wrappers.transform_",
@@ -24,7 +29,6 @@ INSTALLS = {
     "mujoco": "gymnasium[mujoco]",
     "gymnasium_robotics": "gymnasium-robotics' 'mujoco<3.12",
 }
-
 
 _made: set[str] = set()  # the recipes that have been seen to work
 
@@ -51,9 +55,9 @@ def registered_spec(env_id: str) -> Any:
     from gymnasium import registry
 
     module, _, name = env_id.rpartition(":")
-    for plug_in in (module,) if module else PLUG_INS:
-        if name not in registry and _installed(plug_in):
-            import_module(plug_in)
+    module = module or next(PLUG_INS[start] for start in PLUG_INS if name.startswith(start))
+    if name not in registry and _installed(module):
+        import_module(module)
     return registry.get(name)
 
 

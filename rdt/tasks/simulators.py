@@ -43,7 +43,6 @@ class Environments:
         # A dataset may hold, as a plain array, what the environment gives as a dictionary.
         if not self.layout.nested:
             self.layout = ObservationLayout.of(first[0])
-        self.plain = not self.layout.nested
         return self._rows(first)
 
     def step(self, running: NDArray[np.intp], actions: NDArray[Any]) -> Step:
@@ -71,7 +70,7 @@ class Environments:
         return bool(info["is_success"]) if "is_success" in info else None
 
     def _rows(self, observations: list[Any]) -> NDArray[np.float32]:
-        if self.plain:
+        if not self.layout.nested:
             return np.array(observations, np.float32).reshape(len(observations), -1)
         return np.stack([self.layout.flatten(observation) for observation in observations])
 

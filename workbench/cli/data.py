@@ -1,6 +1,7 @@
 """`workbench data`: look at, fetch, convert and corrupt datasets."""
 
 from dataclasses import asdict, replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,13 +59,15 @@ def list_(as_json: Json = False) -> None:
     if as_json:
         print_json([asdict(listing) for listing in listings])
         return
-    print_table(
-        ["Name", "Source", "Environment", "What it is"],
-        [
-            (one.name, one.source if one.local else "to download", one.env_id, one.summary)
-            for one in listings
-        ],
-    )
+    for place, (source, group) in enumerate(groupby(listings, lambda one: one.source)):
+        if place:
+            print()
+        if source == "D4RL":
+            rows = [(one.name, one.env_id, "yes" if one.local else "no") for one in group]
+            print_table([source, "Environment", "Downloaded"], rows)
+        else:
+            rows = [(one.name, one.env_id, one.summary) for one in group]
+            print_table([source.capitalize(), "Environment", "What it is"], rows)
 
 
 @app.command()
@@ -80,7 +83,7 @@ def info(dataset: Dataset, env: Env = None, as_json: Json = False) -> None:
         data = fit_to_task(data, task)
         data.require_finite()
     except InputError as error:
-        problems.append(f"Training would refuse it. {error}")
+        problems.append(str(error))
     facts = describe(data)
     notes = [*facts.notes, *filter(None, problems)]
     score = None
@@ -170,7 +173,7 @@ def corrupt(
         typer.Option(
             "--corrupt",
             metavar="ELEMENT:MODE",
-            help="state, action, reward or all; random or adversarial. May be repeated.",
+            help="state, action, reward or all; and a mode, as for `train`. May be repeated.",
             show_default="all:random",
         ),
     ] = None,
@@ -207,7 +210,7 @@ def corrupt(
         raise InputError("There is nothing to corrupt. For a plain copy, use `data convert`.")
     target = unused_target(source, out, force)
     data = _with_env(_load(source), env)
-    plan = plan_for(data, choices)
+    plan = plan_for(data, choices | {"algo": "dt"})  # any method: corruption is the same for all
     for note in plan.notes:
         say(note)
     clean = fit_to_task(data, plan.task).subsample(fraction, seed)

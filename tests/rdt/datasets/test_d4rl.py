@@ -62,6 +62,18 @@ def test_d4rls_files_are_recognised_by_name_and_size(tmp_path, name, state_size,
     assert load_dataset(path).env_id == env_id
 
 
+@pytest.mark.parametrize(
+    ("name", "lengths"), [("door-expert-v0", [200, 30, 200, 200]), ("ours", [230, 400])]
+)
+def test_only_d4rls_files_without_timeouts_are_cut_at_the_time_limit(tmp_path, name, lengths):
+    arrays = columns([230, 400], state_size=39)
+    del arrays["timeouts"]
+    data = load_dataset(write_hdf5(tmp_path / f"{name}.hdf5", arrays))
+    assert data.lengths.tolist() == lengths
+    assert data.starts[1:][data.terminated].tolist() == [230]
+    assert "no timeouts column" in data.notes[-1]
+
+
 @pytest.mark.parametrize("kept", [0, 5, 600, -100])
 def test_a_truncated_file_is_named(tmp_path, kept):
     path = write_hdf5(tmp_path / "cut.hdf5", columns([500]))

@@ -59,6 +59,7 @@ def test_without_a_simulator_there_is_only_the_held_out_error(cli, store, tiny):
         ("queued", "", "is queued, and only a finished run"),
         ("stopped", "", "runs resume"),
         ("finished", "--perturb random:-1", "must be numbers"),
+        ("finished", "--tasks tasks.json", "--tasks is for Four Rooms"),
         ("finished", "--episodes 0", "episodes = 0"),
         ("finished", "--target-return inf", "finite"),
     ],
