@@ -1,7 +1,7 @@
 """Make the two starter datasets, the way D4RL made medium-replay and medium.
 
-SAC trains on Hopper until it is about half as good as an expert. `hopper-replay` is a random
-draw of whole episodes from that training; `hopper-medium` is rolled out from the final policy.
+SAC trains on Hopper until it is middling. `hopper-replay` is a random draw of whole episodes
+from that training; `hopper-medium` is rolled out from the final policy.
 
     pip install stable-baselines3
     python data/starter/make_hopper.py OUT_FOLDER
