@@ -198,26 +198,25 @@ def corrupt(
     """Write a corrupted copy. Which steps changed is kept in it, under `infos/corrupted`."""
     from rdt import corruption
     from rdt.datasets import save_dataset
-    from rdt.planning import plan_for
-    from rdt.spec import RunSpec
-    from rdt.tasks import fit_to_task
+    from rdt.spec import Situation, resolve
+    from rdt.tasks import find_task, fit_to_task
 
     choices = {"dataset": source, "corrupt": attacks or "all:random", "rate": rate, "scale": scale}
     choices |= {"fraction": fraction, "seed": seed}
     if attacker_steps is not None:
         choices["attacker_steps"] = attacker_steps
-    if not RunSpec.parse(choices).corrupt:
+    spec = resolve(choices, Situation())
+    if not spec.corrupt:
         raise InputError("There is nothing to corrupt. For a plain copy, use `data convert`.")
     target = unused_target(source, out, force)
     data = _with_env(_load(source), env)
-    plan = plan_for(data, choices | {"algo": "dt"})  # any method: corruption is the same for all
-    for note in plan.notes:
+    for note in data.notes:
         say(note)
-    clean = fit_to_task(data, plan.task).subsample(fraction, seed)
+    clean = fit_to_task(data, find_task(data)).subsample(fraction, seed)
     with showing_stages() as listener:
-        corrupted = corruption.corrupt(clean, plan.spec, listener)
+        corrupted = corruption.corrupt(clean, spec, listener)
 
-    recipe = f"{'+'.join(plan.spec.corrupt)} at rate {rate:g}, scale {scale:g}, seed {seed}"
+    recipe = f"{'+'.join(spec.corrupt)} at rate {rate:g}, scale {scale:g}, seed {seed}"
     history = [*clean.extras.get("corrupted_by", ()), recipe]
     data = replace(corrupted.data, extras=clean.extras | {"corrupted_by": history})
     path = save_dataset(data, target, force=force, masks=corrupted.masks)
@@ -228,7 +227,7 @@ def corrupt(
             ["Element", "Mode", "Steps changed", "Share"],
             [
                 (element, mode, f"{counts[element]:,}", f"{counts[element] / data.steps:.1%}")
-                for element, mode in plan.spec.attacks.items()
+                for element, mode in spec.attacks.items()
             ],
             right=["Steps changed", "Share"],
         )

@@ -87,6 +87,12 @@ def test_corrupt_writes_what_a_run_would_be_given_with_the_mask_beside_it(cli, s
     assert "rate 0.5, scale 2, seed 3" in cli("data", "info", out).out
 
 
+def test_corrupt_writes_faults_that_only_an_audit_could_train_on(cli, source, tmp_path):
+    out = tmp_path / "out.hdf5"
+    assert cli("data", "corrupt", source, out, "--corrupt", "state:nan").status == 0
+    assert np.isnan(load_dataset(out).observations).any()
+
+
 @pytest.mark.parametrize("command", ["convert", "corrupt"])
 def test_outputs_are_replaced_only_by_force_and_the_original_never(cli, source, tmp_path, command):
     original, out = source.read_bytes(), tmp_path / "out.hdf5"
