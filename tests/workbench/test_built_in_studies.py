@@ -12,6 +12,7 @@ from tests.logs import made_up_log
 from workbench import runner
 from workbench.analysis import Figure, compare_runs, is_empty, write_report
 from workbench.analysis.views import SEARCH_VIEWS
+from workbench.runner.studies import values_of
 from workbench.runner.study_evaluations import evaluate_study
 from workbench.runner.tuning import tune
 from workbench.store import record_events
@@ -23,20 +24,26 @@ STUDIES = runner.built_in_studies()
 
 
 def shrunk(study, hopper):
-    """One seed, and one dataset and attack unless the report sets them against each other."""
-    points = runner.expand(study)
+    """One seed, dataset and attack, and two values of whatever a figure is drawn against."""
+    points = [point.choices for point in runner.expand(study)]
     figures = study.metadata.get("report", {}).get("figure", [])
+    drawn = {figure.get("x") for figure in figures}
     known = {
-        key
-        for _, choices in points
-        for key in find_method(choices.get("algo", "rdt")).spec.model_fields
+        key for each in points for key in find_method(each.get("algo", "rdt")).spec.model_fields
     }
-    free = known - {figure.get("x") for figure in figures}
-    sizes = {key: value for key, value in TINY.items() if key in free}
-    if not points[0].choices["dataset"].startswith("four-rooms"):
-        sizes["dataset"] = hopper
-    if "corrupt" in points[0].choices and not any("where" in figure for figure in figures):
-        sizes["corrupt"] = points[len(points) // 2].choices["corrupt"]
+    sizes = {key: value for key, value in TINY.items() if key in known}
+    if "random_share" not in drawn:
+        rooms = points[0]["dataset"].startswith("four-rooms")
+        sizes["dataset"] = points[0]["dataset"] if rooms else hopper
+    if "corrupt" in points[0] and not any("where" in figure for figure in figures):
+        sizes["corrupt"] = points[len(points) // 2]["corrupt"]
+
+    def two(axes):
+        varied = {*drawn, "fraction", "dataset"}.intersection(axes)
+        return axes | {key: values_of(axes[key])[:2] for key in varied}
+
+    fixed = {key: sizes.pop(key) for key in drawn.intersection(sizes)}
+    study = replace(study, settings=two(study.settings) | fixed, grids=list(map(two, study.grids)))
     return runner.override(study, sizes)
 
 

@@ -43,6 +43,9 @@ def against(groups: Sequence[Group], setting: str) -> Figure:
     """Final figures against `setting`. A line joins groups that differ in nothing else."""
     axis = find_axis(setting)
     done = [group for group in groups if group.final and axis.applies(group)]
+    if len({axis.value(group) for group in done} - {None}) > 1:
+        # None stands for a value that each run derives, and so has no place on the axis.
+        done = [group for group in done if axis.value(group) is not None]
     # Of groups at one x, which only a method's revision can tell apart, the latest stands.
     done.sort(key=lambda group: group.sample.id)
     lines = [{axis.value(g): g for g in line} for line in by_key(done, axis.rest).values()]
@@ -54,7 +57,8 @@ def against(groups: Sequence[Group], setting: str) -> Figure:
     for line in lines:
         first, *others = line.values()
         chosen = first.chosen.intersection(*(group.chosen for group in others))
-        heads.append(replace(first, chosen=chosen, study_label=""))
+        alike = all(group.study_label == first.study_label for group in others)
+        heads.append(replace(first, chosen=chosen, study_label=first.study_label if alike else ""))
         points[first.key] = {
             x if numeric else show(x): final
             for x in (sorted(line) if numeric else line)
@@ -95,7 +99,7 @@ def perturbation(store: Store, groups: Sequence[Group]) -> Figure:
 
 
 def _perturbed(group: Group, evaluations: Mapping[int, list[StoredEvaluation]]) -> Points:
-    values = []
+    values: list[tuple[float, float | None]] = []
     for run in group.runs:
         if run.id in evaluations:
             by_scale = {each.scale: group.measure.of(each) for each in evaluations[run.id]}

@@ -78,6 +78,10 @@ def draw(
             each.set(xlabel=figure.x_label, ylabel=panel.y_label)
             each.grid(axis="y")
             _frame(each, panel, figure)
+        if figure.same_y:
+            lows, highs = zip(*(each.get_ylim() for each in axes), strict=True)
+            for each in axes:
+                each.set_ylim(min(lows), max(highs))
         _legend(canvas, axes, labels)
         out = io.BytesIO()
         canvas.savefig(out, format=kind, dpi=160)
@@ -87,7 +91,7 @@ def draw(
 def _grid(figure: Figure, labels: list[str]) -> tuple[Canvas, list[Axes]]:
     count = len(figure.panels)
     needed = 0.0 if figure.kind == "lines" else max(map(_width_needed, figure.panels))
-    columns = max(1, min(2 if count == 4 else count, 3, int(WIDTH / (needed + 0.7))))
+    columns = max(1, min({4: 2, 8: 4}.get(count, min(count, 3)), int(WIDTH / (needed + 0.7))))
     rows = math.ceil(count / columns)
     width = WIDTH if count > 1 else min(max(6.5, needed + 0.7), WIDTH)
     legend_rows = math.ceil(len(labels) / _legend_columns(labels, width))
@@ -127,14 +131,14 @@ def _legend_columns(labels: list[str], width: float) -> int:
 
 def _legend(canvas: Canvas, axes: list[Axes], labels: list[str]) -> None:
     # Series are drawn under their numbers, since matplotlib hides a label that starts with "_".
-    handles = {}
+    handles: dict[Any, Any] = {}
     for each in axes:
         handles |= dict(zip(*reversed(each.get_legend_handles_labels()), strict=True))
     if labels != [""]:
         canvas.legend(
             [handles[str(place)] for place in range(len(labels))],
             [textwrap.shorten(label, 100, placeholder="…") for label in labels],
-            loc="outside upper center",
+            loc="outside upper left",
             ncols=_legend_columns(labels, canvas.get_figwidth()),
             frameon=False,
         )
@@ -173,33 +177,42 @@ def _lines(axes: Axes, panel: Panel, figure: Figure, look: dict[str, Style]) -> 
 
 def _categories(axes: Axes, panel: Panel, figure: Figure, look: dict[str, Style]) -> None:
     names = list(dict.fromkeys(x for series in panel.series for x in series.points))
-    width = min(0.8 / len(panel.series), 0.5)
-    for place, series in enumerate(panel.series):
+    sides = [series.label for series in panel.series if series.label not in REFERENCES]
+    width = min(0.8 / max(len(sides), 1), 0.5) * (1 if figure.kind == "bars" else 0.6)
+    for series in panel.series:
         colour, marker = look[series.label]
-        offset = (place - (len(panel.series) - 1) / 2) * width
+        beside = series.label in sides
+        offset = (sides.index(series.label) - (len(sides) - 1) / 2) * width if beside else 0
         x = [names.index(name) + offset for name in series.points]
         points = list(series.points.values())
         values, label = [point.value for point in points], str([*look].index(series.label))
         if figure.kind == "bars":
             axes.bar(x, values, width * 0.92, color=colour, label=label)
         else:
-            axes.plot(x, values, marker, color=colour, markersize=3.5, label=label)
+            axes.plot(
+                x, values, marker, color=colour, markersize=3.5 if beside else 11, label=label
+            )
         lows, highs = zip(*map(_bounds, points), strict=True)
         axes.vlines(x, lows, highs, color="#222222" if figure.kind == "bars" else colour, lw=0.8)
     if figure.kind == "bars":
         axes.axhline(0, color="#888888", linewidth=0.8)
 
-    room = axes.figure.get_figwidth() / axes.get_gridspec().ncols / len(names)  # type: ignore[union-attr]
-    texts = list(map(_folded, names))
-    if all(text.isdigit() for text in texts):  # of many numbers, a few will do
-        every = 1 if len(names) <= 20 else 5 * math.ceil(len(names) / 100)
-        texts = [text if int(text) % every == 0 else "" for text in texts]
-        room *= every
-    crowded = LETTER * max(len(line) for text in texts for line in text.split("\n")) > room
-    axes.set_xticks(range(len(names)), list(map(str, names)) if crowded else texts)
-    if crowded:
-        matplotlib.artist.setp(axes.get_xticklabels(), rotation=35, ha="right")
+    _name_ticks(axes, list(map(str, names)))
+
+
+def _name_ticks(axes: Axes, names: list[str]) -> None:
+    """As they are if they fit, else folded, else slanted."""
+    canvas: Any = axes.figure
+    room = (canvas.get_figwidth() / canvas.axes[0].get_gridspec().ncols - 0.7) / len(names)
+    if len(names) > 20 and all(name.isdigit() for name in names):  # of many numbers, a few will do
+        every = 5 * math.ceil(len(names) / 100)
+        names, room = [name if int(name) % every == 0 else "" for name in names], room * every
     axes.set_xlim(-0.6, len(names) - 0.4)
+    for texts in (names, list(map(_folded, names))):
+        if LETTER * max(len(line) for text in texts for line in text.split("\n")) <= room:
+            axes.set_xticks(range(len(names)), texts)
+            return
+    axes.set_xticks(range(len(names)), names, rotation=35, ha="right")
 
 
 def _bounds(point: Estimate) -> tuple[float, float]:

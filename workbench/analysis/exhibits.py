@@ -51,6 +51,7 @@ class Figure:
     panels: Sequence[Panel]
     notes: Sequence[str] = ()
     log_x: bool = False
+    same_y: bool = False  # whether the panels are to be read against each other
 
 
 Exhibit = Table | Figure

@@ -34,8 +34,8 @@ def to_csv(records: Sequence[Mapping[str, Any]]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     columns = list(dict.fromkeys(key for record in records for key in record))
-    for row in [columns, *([record.get(key) for key in columns] for record in records)]:
-        writer.writerow(map(_inert, row))
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(record.get(key)) for key in columns] for record in records)
     return out.getvalue()
 
 

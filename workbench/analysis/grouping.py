@@ -1,6 +1,6 @@
 """From stored runs to labelled groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from workbench.analysis import statistics
@@ -74,11 +74,11 @@ def _counts(run: Run, measure: Measure) -> bool:
 def _add_bests(store: Store, groups: list[Group]) -> None:
     for measure, alike in by_key(groups, lambda group: group.measure).items():
         runs = [run for group in alike for run in group.runs]
+        best: Mapping[int, float | None]
         if measure is SCORE:
             best = {run.id: run.best_score for run in runs}
         else:
-            which = "max" if measure.sign > 0 else "min"
-            best = summaries.extremes(store, (run.id for run in runs), measure.column, which)
+            best = summaries.bests(store, (run.id for run in runs), measure.column, measure.sign)
         for group in alike:
             group.bests = [value for run in group.runs if (value := best.get(run.id)) is not None]
 

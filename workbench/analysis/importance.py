@@ -5,7 +5,7 @@ import math
 from statistics import fmean, variance
 
 from workbench.analysis import statistics
-from workbench.analysis.exhibits import Cell, Figure, Panel, Series, Table, plus_minus
+from workbench.analysis.exhibits import Cell, Emphasis, Figure, Panel, Series, Table, plus_minus
 from workbench.analysis.labels import show
 from workbench.analysis.measures import MEASURES, SCORE, Measure
 from workbench.analysis.settings import value_order
@@ -73,8 +73,8 @@ def trial_table(search: Search) -> Table:
     for trial in [*ranked, *(trial for trial in search.trials if trial.status != "finished")]:
         if trial.status == "finished":
             mean = statistics.mean(trial.by_seed)
-            emphasis = "strong" if trial is ranked[0] else "plain"
-            result = Cell(f"{plus_minus(mean, measure)} ({mean.n})", emphasis)  # type: ignore[arg-type]
+            emphasis: Emphasis = "strong" if trial is ranked[0] else "plain"
+            result = Cell(f"{plus_minus(mean, measure)} ({mean.n})", emphasis)
         else:
             result = Cell(trial.status, "warning" if trial.error else "faint")
         values = (Cell(show(trial.settings[key])) for key in search.space)
@@ -94,7 +94,7 @@ def importance_figure(search: Search) -> Figure:
     points: dict[float | str, Estimate] = {
         key: Estimate(share, None, None, count) for key, share in importance(search).items()
     }
-    panels = [Panel("", "share of the variance", [Series("", points)])] if points else []
+    panels = [Panel("", "importance", [Series("", points)])] if points else []
     note = (
         "The seed's share is the variance between runs of one trial. PED-ANOVA divides the rest "
         f"among the settings; with {count} trials, trust the order of the largest only."
@@ -127,7 +127,7 @@ def effects_figure(search: Search) -> Figure:
         points: dict[float | str, Estimate] = {x: statistics.mean(y) for x, y in levels.items()}
         panels.append(Panel(key, f"validation {_measure(search).name}", [Series("", points)]))
     note = "Means over trials, with 95% intervals. A range is cut into quarters of its trials."
-    return Figure("The objective by setting", "dots", "", panels, [note])
+    return Figure("The objective by setting", "dots", "", panels, [note], same_y=True)
 
 
 def _levels(ordered: list[Trial], key: str, axis: object) -> list[str]:

@@ -39,7 +39,9 @@ def split_table(store: Store, groups: Sequence[Group]) -> Table:
 def success_by_split(store: Store, groups: Sequence[Group]) -> Figure:
     finals = _finals(store, groups)
     panels = charts.panels(groups, lambda group: _success(group, finals), "tasks solved (%)")
-    return Figure("Success on seen and unseen tasks", "bars", "split", panels, [INTERVALS])
+    return Figure(
+        "Success on seen and unseen tasks", "bars", "split", panels, [INTERVALS], same_y=True
+    )
 
 
 def generalisation_gap(store: Store, groups: Sequence[Group]) -> Figure:
@@ -57,11 +59,8 @@ def steps_against_optimum(store: Store, groups: Sequence[Group]) -> Figure:
     """The steps taken on solved tasks, against the length of their shortest paths."""
 
     def taken(runs: list[list[Episode]]) -> Points:
-        return charts.means_by_x(
-            (optimum, fmean(episode.length for episode in alike))
-            for episodes in runs
-            for optimum, alike in by_key(_solved(episodes), _optimum).items()
-        )
+        solved = sorted((episode for run in runs for episode in _solved(run)), key=_optimum)
+        return {length: _steps(alike) for length, alike in by_key(solved, _optimum).items()}
 
     def panel(by_method: dict[str, list[list[Episode]]]) -> list[Series]:
         lengths = {_optimum(e) for runs in by_method.values() for run in runs for e in run}
@@ -69,9 +68,11 @@ def steps_against_optimum(store: Store, groups: Sequence[Group]) -> Figure:
         series = (Series(name, taken(runs)) for name, runs in by_method.items())
         return [*(each for each in series if each.points), Series("optimum", diagonal)]
 
-    notes = ["Solved tasks only: a line that stops short solved no longer task.", INTERVALS]
+    notes = ["Means over every seed's solved tasks. A line that stops short solved no longer task."]
     panels = _by_episode(store, groups, panel, lambda _: True)
-    return Figure("Steps against the optimum", "lines", "shortest path (steps)", panels, notes)
+    return Figure(
+        "Steps against the optimum", "lines", "shortest path (steps)", panels, notes, same_y=True
+    )
 
 
 def steps_by_task(store: Store, groups: Sequence[Group]) -> Figure:
@@ -87,7 +88,7 @@ def steps_by_task(store: Store, groups: Sequence[Group]) -> Figure:
         series = [Series("optimum", {names[key]: Estimate(key[0], None, None, 1) for key in tasks})]
         for name, own in episodes.items():
             points: Points = {
-                names[key]: Estimate(fmean(e.length for e in alike), None, None, len(alike))
+                names[key]: _steps(alike)
                 for key, alike in sorted(by_key(_solved(own), task).items())
             }
             series += [Series(name, points)] if points else []
@@ -121,7 +122,7 @@ def against_by_split(store: Store, groups: Sequence[Group], setting: str) -> Fig
         by_split += [(split, each) for each in charts.against(rescored, setting).panels]
     for title, alike in by_key(by_split, lambda pair: pair[1].title).items():
         panels += [Panel(f"{title}; {split}", "tasks solved (%)", p.series) for split, p in alike]
-    return replace(figure, panels=panels)
+    return replace(figure, panels=panels, same_y=bool(by_split) and len(panels) == len(by_split))
 
 
 def _finals(store: Store, groups: Sequence[Group]) -> Finals:
@@ -194,6 +195,10 @@ def _by_episode(
                     Panel(f"{charts.heading(alike[0])}; {split}", "steps", series_of(by_method))
                 )
     return panels
+
+
+def _steps(episodes: list[Episode]) -> Estimate:
+    return Estimate(fmean(episode.length for episode in episodes), None, None, len(episodes))
 
 
 def _solved(episodes: list[Episode]) -> list[Episode]:

@@ -70,7 +70,7 @@ def _check(table: Mapping[str, Any], kinds: Mapping[str, type]) -> None:
             raise unknown("[report] key", key, kinds)
         texts = key == "figure" or not isinstance(value, list) or all(type(v) is str for v in value)
         if not (isinstance(value, kinds[key]) and texts):
-            wanted = {str: "text", bool: "true or false", list: "a list"}[kinds[key]]
+            wanted = {str: "text", bool: "true or false", list: "a list of texts"}[kinds[key]]
             raise InputError(f"In [report], {key} must be {wanted}, not {value!r}.")
 
 

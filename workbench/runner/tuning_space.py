@@ -122,7 +122,8 @@ def _check_value(key: str, value: Any, field: FieldInfo) -> None:
     """By the setting's own bounds. Whether it suits the other settings, only a trial can tell."""
     try:
         if not (value == "none" and field.default is None) and key != "corrupt":
-            TypeAdapter(Annotated[field.annotation, field]).validate_python(value)
+            bounded: Any = Annotated[field.annotation, field]
+            TypeAdapter(bounded).validate_python(value)
     except ValidationError as error:
         raise InputError(
             f"In [tune.space], {key} = {value!r}: {error.errors()[0]['msg']}."

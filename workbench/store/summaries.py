@@ -16,12 +16,10 @@ _HEADLINES = (
 )
 
 
-def extremes(
-    store: Database, ids: Iterable[int], column: Column, which: Literal["min", "max"]
-) -> dict[int, float]:
-    """Each run's least or greatest figure during training."""
+def bests(store: Database, ids: Iterable[int], column: Column, sign: int) -> dict[int, float]:
+    """Each run's greatest figure during training, or with a negative `sign` its least."""
     source = _HEADLINES.format(join="")
-    sql = f"SELECT runs.id, {which}(e.{column}) {source} GROUP BY runs.id"
+    sql = f"SELECT runs.id, {'max' if sign > 0 else 'min'}(e.{column}) {source} GROUP BY runs.id"
     return dict(store.rows(sql, [json.dumps(list(ids))]))
 
 

@@ -43,6 +43,13 @@ def test_a_line_joins_groups_that_differ_in_one_setting(seeded, groups):
     ]
 
 
+def test_a_line_keeps_its_studys_label_and_leaves_out_a_derived_value(seeded, groups):
+    for score, target in [(1, 10), (2, 20), (3, "none")]:
+        seeded([score], target_return=target, study="targets", label="small DT")
+    figure = analysis.against(groups("targets"), "target_return")
+    assert drawn(figure) == {("hopper-replay\nclean", "small DT"): {10: 1, 20: 2}}
+
+
 def test_a_setting_that_is_no_number_gets_bars(seeded, groups):
     seeded([30])
     seeded([20], use_returns=False)
