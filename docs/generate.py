@@ -50,7 +50,7 @@ def command_sections(command: Any, path: str) -> Iterator[str]:
             yield from command_sections(inner, f"{path} {name}")
         return
     parameters = [one for one in command.get_params(typer.Context(command)) if one.name != "help"]
-    arguments = [one.metavar for one in parameters if one.param_type_name == "argument"]
+    arguments = [usage(one) for one in parameters if one.param_type_name == "argument"]
     yield f"## {' '.join([path, *arguments])}\n"
     yield inspect.cleandoc(command.help) + "\n"
     if parameters:
@@ -59,7 +59,8 @@ def command_sections(command: Any, path: str) -> Iterator[str]:
 
 def usage(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
-        return parameter.metavar
+        name = parameter.metavar if parameter.required else f"[{parameter.metavar}]"
+        return name if parameter.nargs == 1 else f"{name}..."
     flags = ", ".join([*parameter.opts, *parameter.secondary_opts])
     return flags if parameter.is_flag else f"{flags} {parameter.metavar or parameter.name.upper()}"
 

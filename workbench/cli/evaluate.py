@@ -29,7 +29,7 @@ def evaluate(
     runs: Annotated[
         list[str],
         typer.Argument(
-            metavar="RUN...",
+            metavar="RUN",
             help="Ids, names, ranges such as 3-7, or `last`.",
             autocompletion=complete_run,
         ),

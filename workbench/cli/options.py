@@ -24,7 +24,7 @@ RunArgument = Annotated[
 RunsArgument = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[RUN]...",
+        metavar="RUN",
         help="Ids, names, ranges such as 3-7, or `last`.",
         autocompletion=complete_run,
         show_default=False,

@@ -16,7 +16,7 @@ def slots(
     assignments: Annotated[
         Texts,
         typer.Argument(
-            metavar="[DEVICE=N]...",
+            metavar="DEVICE=N",
             help="Such as cpu=4 or cuda:0=8. 0 holds runs in the queue; `default` restores.",
         ),
     ] = None,

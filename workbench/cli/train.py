@@ -43,7 +43,7 @@ def train(
     datasets: Annotated[
         Texts,
         typer.Argument(
-            metavar="DATASET...",
+            metavar="DATASET",
             help="A built-in name, a path or a Minari id.",
             autocompletion=complete_dataset,
         ),

@@ -56,15 +56,15 @@ def stop(store: Store, ids: Iterable[int], *, force: bool = False) -> list[int]:
 def _kill(store: Store, run: Run) -> None:
     import psutil
 
-    with suppress(psutil.NoSuchProcess):
+    if run.pid is None:
+        return
+    with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+        process = psutil.Process(run.pid)
         # A pid alone proves nothing: it may have passed to another process.
-        command = psutil.Process(run.pid).cmdline() if run.pid else []
-        if (
-            command[-4:-3] == [WORKER]
-            and command[-2] == str(run.id)
-            and store.home.samefile(command[-3])
-        ):
-            psutil.Process(run.pid).kill()
+        match process.cmdline():
+            case [*_, module, home, run_id, _] if (module, run_id) == (WORKER, str(run.id)):
+                if store.home.samefile(home):
+                    process.kill()
 
 
 def resume(store: Store, ids: Iterable[int]) -> list[int]:

@@ -98,7 +98,7 @@ def changes(
         masks = {verdict: mask for verdict, mask in masks.items() if verdict == only}
 
     span = slice(0, None) if episode is None else _rows(record, episode)
-    found = []
+    found: list[Change] = []
     for verdict, mask in masks.items():
         rows = span.start + np.flatnonzero(mask[span])
         episodes = np.searchsorted(record.starts, rows, side="right") - 1

@@ -94,23 +94,27 @@ class Scheduler:
                 self.children.pop(run_id).lock.close()
 
 
+def serve(store: Store) -> None:
+    """Until there is nothing to wait for, or the database has been removed."""
+    scheduler = Scheduler(store)
+    while store.path.exists():
+        try:
+            if not scheduler.tick():
+                return
+            time.sleep(TICK)
+        except (sqlite3.OperationalError, OSError) as error:
+            log(f"Trying again: {error}")  # such as a full disk, which may not stay full
+            time.sleep(PAUSE_AFTER_ERROR)
+
+
 def main() -> None:
     home, lock = Path(sys.argv[1]), int(sys.argv[2])
     with Store(home) as store:
         log(f"Started as process {os.getpid()}")
-        scheduler = Scheduler(store)
-        while store.path.exists():
-            try:
-                if not scheduler.tick():
-                    break
-                time.sleep(TICK)
-            except (sqlite3.OperationalError, OSError) as error:
-                log(f"Trying again: {error}")  # such as a full disk, which may not stay full
-                time.sleep(PAUSE_AFTER_ERROR)
-        else:
-            return
+        serve(store)
         os.close(lock)
-        tend(store)  # whoever queued a run just now found the lock taken, and counts on us
+        if store.path.exists():
+            tend(store)  # whoever queued a run just now found the lock taken, and counts on us
 
 
 if __name__ == "__main__":

@@ -47,6 +47,15 @@ def test_training_exporting_and_acting(cli, train, tmp_path):
     assert policy.act(np.zeros(4), 0.0).shape == (2,)
 
 
+def test_the_headless_demo_ends_with_its_comparison(cli, store, tiny):
+    shrunk = [f"--set={key}={value}" for key, value in (tiny | {"algo": "dt", "seed": 0}).items()]
+    printed = cli("demo", "--headless", *shrunk)
+    [run] = store.runs()
+    assert (printed.status, run.status, run.studies) == (0, "finished", ["demo"])
+    assert "action error" in printed.out.partition("Results")[2]
+    assert "Queued 0 runs" in cli("demo", "--headless", *shrunk).err
+
+
 def test_ctrl_c_stops_the_run_and_a_closed_terminal_does_not(store, tiny, until):
     def waiting_command():
         arguments = ["train", tiny["dataset"], "--steps", "99999999", "--json"]
