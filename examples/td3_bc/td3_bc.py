@@ -1,4 +1,4 @@
-"""TD3+BC (Fujimoto and Gu 2021, arXiv 2106.06860), as a method from outside the project.
+"""TD3+BC (Fujimoto and Gu 2021), as a method from outside the project.
 
 pip install -e examples/td3_bc
 workbench train hopper-medium --algo td3-bc --set alpha=1

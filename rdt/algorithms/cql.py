@@ -1,4 +1,4 @@
-"""Conservative Q-learning (Kumar et al. 2020, arXiv 2006.04779).
+"""Conservative Q-learning (Kumar et al. 2020).
 
 The critics' loss lowers the values of all actions, and raises those of the logged ones.
 """

@@ -1,4 +1,4 @@
-"""DeFog (Hu et al. 2023, arXiv 2303.03391): a Decision Transformer trained on dropped frames.
+"""DeFog (Hu et al. 2023): a Decision Transformer trained on dropped frames.
 
 A dropped step repeats the last state and return that arrived, and is told how stale they are.
 """

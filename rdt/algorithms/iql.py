@@ -1,4 +1,4 @@
-"""Implicit Q-learning (Kostrikov et al. 2021, arXiv 2110.06169), with a deterministic policy.
+"""Implicit Q-learning (Kostrikov et al. 2021), with a deterministic policy.
 
 Values are learned without asking about any action outside the log. The policy then imitates the
 logged actions, each by the weight of its advantage.

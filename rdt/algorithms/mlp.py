@@ -43,7 +43,7 @@ class MlpActor(Actor):
     def __init__(self, spec: BCSpec, shapes: Shapes, dtype: torch.dtype) -> None:
         super().__init__()
         self.discrete = shapes.discrete
-        self.encode_state, features = state_encoder(spec, shapes.state_size, dtype)
+        self.encode_state, features = state_encoder(spec, shapes.state_size)
         sizes = (features, shapes.action_size, spec.width, spec.layers)
         self.network = Mlp(*sizes, dtype, spec.dropout)
 

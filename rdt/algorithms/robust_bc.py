@@ -1,4 +1,4 @@
-"""Behaviour cloning under RDT's Gaussian weights (Xu et al. 2024, arXiv 2407.04285)."""
+"""Robust behaviour cloning (Sasaki and Yamashina 2020), with RDT's Gaussian weights."""
 
 from torch import Tensor
 

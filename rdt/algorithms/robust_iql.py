@@ -1,4 +1,4 @@
-"""Robust IQL (Yang et al. 2024, arXiv 2310.12955).
+"""Robust IQL (Yang et al. 2024).
 
 Corrupt successors give the critics' targets heavy tails, so their loss is Huber's. The minimum of
 many critics would then be far too low, so a quantile takes its place.

@@ -1,4 +1,4 @@
-"""Robust offline RL by conservative smoothing (Yang et al. 2022, arXiv 2206.02829).
+"""Robust offline RL by conservative smoothing (Yang et al. 2022).
 
 Near each logged state, the policy and the critics are kept smooth, and the values of what the
 policy would do there are lowered by the critics' disagreement.

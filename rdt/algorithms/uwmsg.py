@@ -1,4 +1,4 @@
-"""Uncertainty-weighted MSG (Ye et al. 2023, arXiv 2310.14550).
+"""Uncertainty-weighted MSG (Ye et al. 2024).
 
 Each critic backs up its own values, so their disagreement measures uncertainty. Samples on which
 they disagree count for less, and the policy maximises a lower confidence bound.

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def attack(
         "attacker": attacker_inputs(clean, spec),
         "element": element,
         "scale": spec.scale,
-        "draws": [hashlib.sha256(each).hexdigest() for each in (rows, draws)],
+        "draws": [hashlib.sha256(each.tobytes()).hexdigest() for each in (rows, draws)],
     }
     made = remembered(
         inputs, lambda _: {"values": _search(clean, element, rows, draws, spec, listener)}, listener
@@ -86,18 +87,17 @@ def _search(
     critics, values = attacker.critics.to(device), clean.values(element)[rows]
     deviation = clean.deviation(element)
     unit = units.state_spread if element == "state" else units.action_reach
-    reach = torch.tensor(deviation / np.where(unit, unit, 1), device=device)  # σ, as critics see it
+    on_device = partial(torch.tensor, device=device)
+    reach = on_device(deviation / np.where(unit, unit, 1))  # σ, in the critics' units
 
     size = ROWS_AT_ONCE[device.type]
     with hardware.training_on(device, threads=1):
         for first in range(0, len(rows), size):
             listener(Stage(f"attacking {element}s", first, len(rows)))
             part = slice(first, first + size)
-            states = units.encode_states(clean.observations[rows[part]])
-            actions = units.encode_actions(clean.actions[rows[part]])
-            states, actions, drawn = (
-                torch.tensor(each, device=device) for each in (states, actions, draws[part])
-            )
+            states = on_device(units.encode_states(clean.observations[rows[part]]))
+            actions = on_device(units.encode_actions(clean.actions[rows[part]]))
+            drawn = on_device(draws[part])
             if element == "action" and clean.discrete:
                 worst = critics.outputs(states).amin(0).argmin(0)
                 values[part] = units.decode_actions(worst.cpu().numpy())

@@ -64,6 +64,13 @@ def test_it_trains_through_the_queue(site, tmp_path):
     assert (run["algo"], run["status"], run["step"]) == ("td3-bc", "finished", 4)
 
 
+def test_the_method_in_the_docs_trains(site):
+    page = (EXAMPLE.parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
+    (site / "td3_bc.py").write_text(page.split("```python\n")[1].split("```")[0])
+    result = rdt.train(made_up_log(), algo="td3-bc", threshold=0.5, steps=3, device="cpu")
+    assert (result.finished, type(result.policy.spec).__name__) == (True, "HuberSpec")
+
+
 def test_its_settings_are_known_without_torch(site):
     code = (
         "import sys, rdt.spec; print(rdt.spec.find_method('td3-bc').spec, 'torch' in sys.modules)"
