@@ -20,9 +20,9 @@ import time
 from pathlib import Path
 
 import psutil
-from tests.benchmarks.large_database import build
 
 from rdt.events import CorrectionScore, Report
+from tests.benchmarks.large_database import build
 from tests.made_up_runs import MadeUpRuns
 from workbench.store import Store, record_events
 from workbench.store.lifecycle import delete_runs

@@ -24,12 +24,6 @@ POLL_SECONDS = 1.0
 class Workbench(App[None]):
     TITLE = "RDT Workbench"
     CSS_PATH = "app.tcss"
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (110, "-wide")]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [
-        (0, "-short"),
-        (32, "-tall"),
-        (44, "-very-tall"),
-    ]
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
@@ -101,16 +95,12 @@ class Workbench(App[None]):
         return self._watcher.revision
 
     def poll(self) -> None:
-        def read() -> dict[int, Run]:
-            self._watcher.refresh()
-            return self._watcher.runs
-
-        self._polling.start(read, self._polled, self._warn_once)
+        self._polling.start(self._watcher.refresh, self._polled, self._warn_once)
         if any(run.live for run in self.runs.values()):
             self._tending.start(lambda: runner.tend(self.store), bool, self._warn_once)
 
-    def _polled(self, runs: dict[int, Run]) -> None:
-        changed, self.runs = runs is not self.runs, runs
+    def _polled(self, changed: set[int]) -> None:
+        self.runs = self._watcher.runs
         if (page := self.page) and page.is_mounted:
             if changed:
                 page.runs_changed()
@@ -138,7 +128,8 @@ class Workbench(App[None]):
 
     def notify(self, message: str, **options: Any) -> None:
         """Messages quote users' text, so none is markup."""
-        super().notify(message, **options | {"markup": False})
+        options["markup"] = False
+        super().notify(message, **options)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """Every key of the page and of the app, by name."""

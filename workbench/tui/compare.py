@@ -38,6 +38,8 @@ NO_RUNS = "No runs to compare. Press 1 to start some, or / to change the filter.
 LAYOUTS = ("auto", "wide", "long", "averages")
 SPECIFIC_TO = {"published": "Scores", "layout": "Scores", "baseline": "IQM", "setting": "Against"}
 
+Grouped = tuple[Sequence[Run], Sequence[Group]]
+
 
 class ComparePage(Page):
     TITLE = "Compare"
@@ -76,7 +78,7 @@ class ComparePage(Page):
         self._runs: Sequence[Run] = ()
         self._groups: Sequence[Group] = ()
         self._grouped_for: object = None
-        self._latest = self._runs, self._groups  # belongs to the grouping thread
+        self._latest: Grouped = (), ()  # the grouping thread's own
         self._grouping, self._drawing = Job(self), Job(self)
 
     def body(self) -> ComposeResult:
@@ -90,17 +92,17 @@ class ComparePage(Page):
         named = Filter.parse(self.workbench.search).study
         return named[0] if len(named) == 1 and named[0] in self.store.study_names() else None
 
-    def _group(self) -> tuple[Sequence[Run], Sequence[Group]]:
+    def _group(self) -> Grouped:
         selected = {run.id for run in self.workbench.selection()}
         runs = [run for run in self.workbench.found() if not selected or run.id in selected]
         # A live run changes every second, but counts for nothing here until it ends.
         wanted = self._study(), [(run.id, run.status if run.live else run.revision) for run in runs]
         if wanted != self._grouped_for:
-            self._grouped_for = wanted
             self._latest = runs, group_runs(self.store, runs, wanted[0])
+            self._grouped_for = wanted
         return self._latest
 
-    def _grouped(self, result: tuple[Sequence[Run], Sequence[Group]]) -> None:
+    def _grouped(self, result: Grouped) -> None:
         changed = result[1] is not self._groups
         self._runs, self._groups = result
         noun = "selected run" if self.workbench.selection() else "run"
@@ -117,7 +119,7 @@ class ComparePage(Page):
 
         def make() -> Exhibit | None:
             view = self._view(kind, groups) if groups else None
-            return view and self._comparison(groups).exhibit(view)
+            return self._comparison(groups).exhibit(view) if view else None
 
         self._drawing.start(
             make,

@@ -26,11 +26,12 @@ from workbench.store import Run
 from workbench.tui.dialogs import Pick
 from workbench.tui.jobs import Job
 from workbench.tui.page import Page
+from workbench.tui.runs.columns import short_name
 from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.panes import Pane, TabbedPane
 from workbench.tui.widgets.plot import Plot, Series
 from workbench.tui.widgets.table import Column, Table
-from workbench.tui.widgets.text import MISSING, dotted, muted, number, plain
+from workbench.tui.widgets.text import MISSING, dotted, muted, number, paragraphs, plain
 
 FILTERS = {"All": None, "Changed": "changed", "False alarms": "false-alarm", "Misses": "miss"}
 COLOURS = {"changed": "$series-0", "hit": "$success", "false-alarm": "$error", "miss": "$warning"}
@@ -78,6 +79,7 @@ class CorrectionsPage(Page):
         self.filters = TabbedPane(self.steps, views=list(FILTERS), id="steps")
         self.reason = Static(id="reason")
         self._loaded: Loaded | None = None
+        self._name = ""
         self._column = 0
         self._whole = False
         self._job = Job(self)
@@ -114,13 +116,13 @@ class CorrectionsPage(Page):
     def _explain(self, message: str) -> None:
         self._loaded = None
         self.add_class("-empty")
-        self.reason.update(Content(message))
+        self.reason.update(paragraphs(message))
         self.refresh_bindings()
 
     def _show(self, found: tuple[Run, Loaded]) -> None:
         run, loaded = found
-        self._run = run
-        if loaded is self._loaded:
+        name, self._name = self._name, short_name(run)
+        if loaded is self._loaded and name == self._name:
             return
         other = not self._loaded or self._loaded.version[0] != run.id
         self._loaded = loaded
@@ -157,7 +159,7 @@ class CorrectionsPage(Page):
                 tally("miss", "misses", "miss"),
             ]
         self.episodes.show(rows, columns)
-        name = plain(f"#{self._run.id} {self._run.name or self._run.algo}", "bold")
+        name = plain(self._name, "bold")
         self.heading.update(dotted(name, *totals, muted(f"update {self._loaded.record.step:,}")))
         self.filters.offer(list(FILTERS) if known else ["Changed"])
         self.refresh_bindings()

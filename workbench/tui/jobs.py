@@ -55,7 +55,7 @@ class Job:
         self._next = work, then, failed or self._complain
         if not self.busy:
             self.busy = True
-            self._owner.run_worker(self._drain)
+            self._owner.run_worker(self._drain())
 
     async def _drain(self) -> None:
         try:

@@ -47,6 +47,8 @@ class Page(Screen[None]):
 
     def __init__(self, name: str) -> None:
         super().__init__(name=name)
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall"), (44, "-very-tall")]
         self.workbench = cast("Workbench", self.app)
         self.store: Store = self.workbench.store
         self.top_bar = TopBar({key: entry.title for key, entry in PAGES.items()}, name)

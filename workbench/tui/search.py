@@ -11,7 +11,7 @@ from textual.widgets import Input, Static
 from workbench.tui.page import Page
 from workbench.tui.widgets.text import plain
 
-HINT = "filter: hopper algo:rdt tag:best rate=0.3"
+HINT = "Filter, as in algo:rdt"
 
 
 class SearchBar(Horizontal):

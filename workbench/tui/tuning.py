@@ -1,13 +1,19 @@
 """The searches of `workbench tune`: their trials, progress, and which settings mattered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from workbench.analysis import effects_figure, importance_figure, progress_figure, trial_table
+from workbench.analysis import (
+    Exhibit,
+    effects_figure,
+    importance_figure,
+    progress_figure,
+    trial_table,
+)
 from workbench.store.searches import Search, searches
 from workbench.tui.exhibit import ExhibitView
 from workbench.tui.jobs import Job
@@ -16,7 +22,7 @@ from workbench.tui.widgets.panes import Pane, TabbedPane
 from workbench.tui.widgets.table import Column, Table
 
 # Each view: the function that makes it, and what it says when that gives nothing.
-VIEWS = {
+VIEWS: dict[str, tuple[Callable[[Search], Exhibit], str]] = {
     "Trials": (trial_table, "No trial has begun."),
     "Importance": (importance_figure, "Importance appears once several trials have ended."),
     "Progress": (progress_figure, "Progress appears when a trial has ended."),
@@ -76,7 +82,7 @@ class TuningPage(Page):
     def _draw(self) -> None:
         search, (maker, placeholder) = self.searches.current, VIEWS[self.pane.view]
         self._drawing.start(
-            lambda: search and maker(search),
+            lambda: maker(search) if search else None,
             lambda made: self.exhibit.show(made, placeholder if search else NO_SEARCHES),
         )
 

@@ -25,8 +25,11 @@ class User:
         calm = 0
         while calm < 2:
             await self.pilot.pause(0.01)
-            calm = calm + 1 if all(worker.is_finished for worker in self.app.workers) else 0
-        await self.pilot.pause()
+            calm += 1
+            while not all(worker.is_finished for worker in self.app.workers):
+                calm = 0
+                await asyncio.sleep(0.01)
+        await self.pilot.pause(0.01)
 
     async def press(self, *keys):
         for key in keys:

@@ -13,8 +13,8 @@ async def test_configure_launch_watch_stop_resume_compare(opened, store, log_fil
 
         await user.press("1")
         await user.fill(log_file, "dataset")
-        await user.fill("3000", "steps")
-        await user.press("escape", "down", "down", "down", "right", "enter")  # reward: random
+        await user.fill("2000", "steps")
+        await user.press("escape", *["down"] * 6, "right", "enter")  # reward: random
         user.app.screen.form.chips["advanced"].choose(["show"])
         await user.settle()
         for name, value in {"width": 8, "blocks": 1, "context": 2, "batch_size": 4}.items():
@@ -32,14 +32,14 @@ async def test_configure_launch_watch_stop_resume_compare(opened, store, log_fil
         await user.until(lambda: not any(run.live for run in user.app.runs.values()))
         stopped = store.run(rdt)
         assert stopped.status == "stopped"
-        assert 0 < stopped.step < 3000
+        assert 0 < stopped.step < 2000
         await user.until("stopped at")
 
         await user.press("r")
         await user.until(lambda: all(run.status == "finished" for run in user.app.runs.values()))
         assert store.run(rdt).attempts == 2
         await user.press("]", "]")
-        assert "Evaluated update 3,000" in user.text
+        assert "Evaluated update 2,000" in user.text
 
         await user.press("3")
         table = user.app.screen.exhibit.exhibit

@@ -18,8 +18,8 @@ async def test_the_form_its_command_and_its_file_make_the_same_runs(opened, stor
         await user.fill(log_file, "dataset")
         await user.fill("0-1", "seed")
         # States: none and random. Rewards: adversarial. One at a time.
-        await user.press("escape", "down", "right", "space", "down", "down", "left")
-        user.app.screen.form.chips["reward"].choose(["adversarial"])
+        await user.press("escape", *["down"] * 4, "right", "space")
+        await user.press("down", "down", "right", "right", "enter")
         await user.press("down", "right")
         assert "12 runs" in user.text
         await user.press("ctrl+y", "ctrl+s", "enter", "ctrl+r")

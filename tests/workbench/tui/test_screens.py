@@ -49,7 +49,7 @@ async def test_new(opened, screen, log_file, size):
         await user.fill("2000", "steps")
         await user.fill("0-2", "seed")
         await user.fill("0.1, 0.3", "rate")
-        await user.press("escape", "down", "right", "enter")
+        await user.press("escape", *["down"] * 4, "right", "enter")
         screen("grid", user)
         await user.fill("1.5", "rate")
         screen("refusal", user)

@@ -67,7 +67,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.advanced = Grid(id="advanced-fields")
         self._defaults: dict[str, str] = {}
         self._idle = FOR_FOUR_ROOMS  # settings that mean nothing on the chosen data
-        self.chips = {
+        self.chips: dict[str, Chips] = {
             "algo": Chips(_methods(), ["dt", "rdt"], True, "algo"),
             **{element: Chips(_attacks(element), ["none"], True, element) for element in ELEMENTS},
             "combine": Chips(
@@ -88,9 +88,19 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         labels = {"algo": "Methods", "name": "Study"} | {name: BASIC[name][0] for name in BASIC}
-        order = ("dataset", "algo", *ELEMENTS, "combine", "rate", "scale", "seed", "steps")
+        order = (
+            "dataset",
+            "algo",
+            "seed",
+            "preset",
+            "steps",
+            *ELEMENTS,
+            "combine",
+            "rate",
+            "scale",
+        )
         with Grid(id="basic-fields"):
-            for name in (*order, "preset", "device", "name", "advanced"):
+            for name in (*order, "device", "name", "advanced"):
                 yield Static(muted(labels.get(name, name.capitalize())))
                 yield self.chips.get(name) or self._box(name)
         yield self.advanced
@@ -177,7 +187,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         rooms = any(plan.task and plan.task.family == "four-rooms" for plan in plans)
         if self._idle != (idle := frozenset() if rooms else FOR_FOUR_ROOMS):
             self._idle = idle
-            self.run_worker(self._list_advanced, group="advanced", exclusive=True)
+            self._relist()
         values: dict[str, dict[str, None]] = {}
         for plan in plans[:MOST_CONSULTED]:
             for name, value in plan.spec:
@@ -207,8 +217,12 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     @on(Chips.Changed)
     def _chosen(self, event: Chips.Changed) -> None:
         if event.chips.id in ("algo", "advanced"):
-            self.run_worker(self._list_advanced, group="advanced", exclusive=True)
+            self._relist()
         self.post_message(self.Edited(str(event.chips.id)))
+
+    def _relist(self) -> None:
+        # Textual's annotation refuses a coroutine function, which its documentation offers.
+        self.run_worker(self._list_advanced, exclusive=True)  # type: ignore[arg-type]
 
     async def _list_advanced(self) -> None:
         await self.advanced.remove_children()
@@ -244,6 +258,12 @@ def _attacks(element: str) -> dict[str, str]:
         "adversarial": "Flip the sign of rewards."
         if element == "reward"
         else f"Move {element}s to where a critic values them least. The critic is trained first.",
+        "stuck": "For a run of steps, one column keeps its last good value.",
+        "dropped": "One column, or all, reads zero.",
+        "nan": "One column, or all, reads NaN. Only a method with an audit can learn from that.",
+        "spike": "One column jumps, for one step.",
+        "burst": "Random corruption, in runs of steps.",
+        "bias": "Whole episodes are logged with an offset.",
     }
     return {mode: what.get(mode, "") for mode in ("none", *MODES)}
 

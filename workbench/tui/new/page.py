@@ -1,6 +1,7 @@
 """Setting up runs: the form, what it would do, and a look at the data."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
+from textual.events import ScreenResume
 from textual.widgets import Button, Input, Static
 
 from rdt.datasets import is_local, list_datasets
@@ -101,7 +103,8 @@ class NewPage(Page):
         for chips in self.form.chips.values():
             self.watch(chips, "cursor", self._explain, init=False)
 
-    def on_screen_resume(self) -> None:
+    @on(ScreenResume)
+    def _take_up(self) -> None:
         if run := self.workbench.cloned:
             self.workbench.cloned = None
             self.form.load(run.choices)
@@ -206,13 +209,15 @@ class NewPage(Page):
             self._launching.start(queue, queued, failed)
 
     def action_save(self) -> None:
-        def write(path: Path, force: bool) -> None:
+        def write(study: runner.Study, path: Path, force: bool) -> None:
             Outlook.of(self.store, study)  # refuses a study that could not run
             runner.write_study(study, path, force)
 
         if study := self._study():
             hint = "A TOML file, for `workbench sweep`."
-            self.save("Save the study", hint, f"{study.name or 'study'}.toml", write)
+            self.save(
+                "Save the study", hint, f"{study.name or 'study'}.toml", partial(write, study)
+            )
 
     def action_open(self) -> None:
         def offer(titles: dict[str, str]) -> None:
@@ -236,6 +241,5 @@ class NewPage(Page):
 
 def _datasets() -> dict[str, str]:
     return {
-        one.name: dotted(one.summary, "to download" * (not one.local)).plain
-        for one in list_datasets()
+        one.name: dotted("download" * (not one.local), one.summary).plain for one in list_datasets()
     }

@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from rdt.datasets import Trajectories, describe, load_dataset, source_version
 from rdt.preparation import Prepared, prepare_unaudited
-from rdt.spec import Element, RunSpec
+from rdt.spec import ELEMENTS, Element, RunSpec
 from workbench.tui.jobs import Job
 from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.panes import Pane
@@ -109,7 +109,9 @@ class PreviewPane(Pane):
         wanted = spec and (spec.model_dump(include=names), attacks)
         if wanted != self._wanted:
             self._wanted = wanted
-            self._job.start(lambda: spec and _sample(spec, attacks), self._take, self._fail)
+            self._job.start(
+                lambda: _sample(spec, attacks) if spec else None, self._take, self._fail
+            )
 
     def release(self) -> None:
         """A dataset may be far larger than all else that the app holds."""
@@ -136,7 +138,7 @@ class PreviewPane(Pane):
         episode = int(np.argsort(-clean.returns, stable=True)[self._episode % clean.episodes])
         first, end = clean.starts[episode : episode + 2]
         rows = slice(first, min(end, first + PREVIEWED_STEPS))
-        elements = prepared.masks or ("state", "action", "reward")
+        elements = tuple(prepared.masks) or ELEMENTS
         self.charts.show([_plot(prepared, element, rows, self._column) for element in elements])
         foot = (
             plain("noise stands in for the attacker", "$warning") if self._sample.stand_in else ""
@@ -166,6 +168,7 @@ def _plot(prepared: Prepared, element: Element, rows: slice, turn: int) -> Plot:
     series = [Series(steps, clean, label="clean")]
     if element in prepared.masks:
         hit = given != clean
+        given = np.where(np.isfinite(given), given, clean)  # a lost value is marked on the line
         series.append(Series(steps[hit], given[hit], "$series-1", "corrupted", False, "×"))
         title += f", {prepared.masks[element].mean():.0%} hit"
     return Plot(title, series)

@@ -1,5 +1,7 @@
 """How a run looks as a row."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -52,6 +54,11 @@ def short_name(run: Run) -> str:
     return f"#{run.id} {run.name or run.algo}"
 
 
+def curves_version(run: Run) -> object:
+    """Changes when the run's curves have grown by 1%, so that long runs are no dearer to watch."""
+    return run.status, run.attempts, run.evaluated_step, int(100 * math.log1p(run.step))
+
+
 def state(run: Run) -> Content:
     """The status, or how far a running run is with what it is doing."""
     style, share = STATUS_STYLES[run.status], run.step / run.steps
@@ -99,19 +106,17 @@ class Layout:
         def widest(texts: set[str]) -> int:
             return max(map(cell_len, texts), default=0)
 
-        first = runs[0].choices if runs else {}
-        varied = {
-            name
-            for run in runs
-            if run.choices != first
-            for name in run.choices.keys() | first.keys()
-            if name not in HAVE_COLUMNS and run.choices.get(name) != first.get(name)
-        }
+        chosen: dict[str, list[str]] = defaultdict(list)
+        for run in runs:
+            for name in run.choices.keys() - HAVE_COLUMNS:
+                chosen[name].append(str(run.choices[name]))
+        kinds = {name: len(set(values)) for name, values in chosen.items()}
+        varied = [name for name in chosen if kinds[name] > 1 or len(chosen[name]) < len(runs)]
         return cls(
             widest({run.algo for run in runs}),
             widest({run.dataset for run in runs}),
             widest(set(map(_corruption, {run.corruption for run in runs}))),
-            tuple(sorted(varied)),
+            tuple(sorted(varied, key=lambda name: (-kinds[name], name))),
         )
 
 

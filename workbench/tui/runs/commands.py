@@ -76,7 +76,7 @@ class RunCommands(Page):
                     wanted = [tag.strip() for tag in tags.split(",")]
                     change_tags(self.store, _ids(tagged), add=wanted, remove=shared)
 
-        hint = "Commas part tags." + f" They go on all {len(tagged):,} selected." * (
+        hint = "Separate tags with commas." + f" They go on all {len(tagged):,} selected." * (
             len(tagged) > 1
         )
         self.ask(Ask(f"Run {run.id}", fields, hint), lambda texts: self.do(lambda: write(*texts)))
@@ -91,7 +91,8 @@ class RunCommands(Page):
             "Evaluates again with noise on what the policy observes. The mode is random or "
             "action-diff. Compare plots the results, under Test time."
         )
-        fields = {"Mode": "random", "Scales": "0, 0.1, 0.2, 0.3, 0.4, 0.5", "Episodes": "10"}
+        episodes = str(runs[0].spec["episodes"])
+        fields = {"Mode": "random", "Scales": "0, 0.1, 0.2, 0.3, 0.4, 0.5", "Episodes": episodes}
 
         def start(answers: list[str]) -> None:
             mode, scales, episodes = answers

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.store import Run, Store
-from workbench.tui.runs.columns import short_name
+from workbench.tui.runs.columns import curves_version, short_name
 from workbench.tui.widgets.plot import Floats, Plot, Series
 
 REMEMBERED_RUNS = 32
@@ -34,7 +34,7 @@ class Curves:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: OrderedDict[int, tuple[int, dict[str, Curve]]] = OrderedDict()
+        self._known: OrderedDict[int, tuple[object, dict[str, Curve]]] = OrderedDict()
 
     def plots(self, runs: Sequence[tuple[Run, str]]) -> list[Plot]:
         """A chart for each curve that any of the runs has. Each run comes with its colour."""
@@ -63,10 +63,10 @@ class Curves:
         ]
 
     def _of(self, run: Run) -> dict[str, Curve]:
-        revision, curves = self._known.pop(run.id, (None, {}))
-        if revision != run.revision:
+        version, curves = self._known.pop(run.id, (None, {}))
+        if version != curves_version(run):
             curves = _read(self._store, run)
-        self._known[run.id] = run.revision, curves
+        self._known[run.id] = curves_version(run), curves
         if len(self._known) > REMEMBERED_RUNS:
             self._known.popitem(last=False)
         return curves

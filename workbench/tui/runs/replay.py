@@ -18,7 +18,7 @@ from workbench.tui.widgets.text import dotted, muted, plain
 if TYPE_CHECKING:
     from rdt.tasks.four_rooms.results import Replay
 
-Pose = tuple[int, int, int]  # x, y, direction
+Pose = tuple[int, ...]  # x, y, direction
 HEADS, TRAILS = "▶▼◀▲", "→↓←↑"
 STEP_SECONDS = 0.2
 ROOM_FOR_LARGE_CELLS = (115, 21)
@@ -159,7 +159,7 @@ def _grid(
 ) -> list[Content]:
     """The maze after `step` of `poses`, with cells 2 × `scale` wide and `scale` high."""
     walked = poses if step is None else poses[: step + 1]
-    marks = {tuple(paths.goal): ("★", "bold $accent")}
+    marks: dict[Pose, tuple[str, str]] = {tuple(paths.goal): ("★", "bold $accent")}
     marks |= {(x, y): (TRAILS[turned], colour) for (x, y, _), (*_, turned) in pairwise(walked)}
     marks[walked[-1][:2]] = HEADS[walked[-1][2]], f"bold {colour}"
 

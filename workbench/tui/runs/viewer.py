@@ -12,7 +12,7 @@ from textual.widgets import Static
 from workbench import runner
 from workbench.store import Run, Store
 from workbench.tui.jobs import Job
-from workbench.tui.runs.columns import short_name
+from workbench.tui.runs.columns import curves_version, short_name
 from workbench.tui.runs.details import details, waiting
 from workbench.tui.runs.replay import ReplayView, read_attempts
 from workbench.tui.widgets.charts import Charts
@@ -76,8 +76,14 @@ class Viewer(TabbedPane):
             self._shown = None
             self._job.start(tuple, lambda _: self._clear())  # after any reading under way
             return
-        runs = overlay if self.view == "Charts" else [(run, "")]
-        wanted = self.view, run.id, [(one.id, one.revision, colour) for one, colour in runs]
+        charted = [(short_name(one), curves_version(one), colour) for one, colour in overlay]
+        wanted = (
+            {
+                "Charts": (charted, waiting(run).plain),
+                "Replay": (run.id, run.evaluated_step),
+            }.get(self.view, (run.id, run.revision)),
+            self.view,
+        )
         if wanted == self._shown:
             return
         self._shown = wanted
