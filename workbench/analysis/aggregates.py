@@ -71,14 +71,14 @@ def aggregate_table(groups: Sequence[Group], baseline: str | None = None) -> Tab
         )
     rival = found[0].baseline if found else "the baseline"
     notes = [
-        f"Final figures, with 95% stratified bootstrap intervals. A condition is a dataset and a "
-        f"corruption. P is the chance that a run beats one of {rival} on a condition that they "
-        "share. With under five seeds these intervals tend to be too narrow."
+        "IQM is the interquartile mean of the final scores. P is the chance that a run beats one "
+        f"of {rival} on a condition (a dataset and a corruption) that they share. The 95% "
+        "intervals are by stratified bootstrap, and with under five seeds tend to be too narrow."
     ]
     scored = by_key((g for g in groups if g.runs and g.measure is SCORE), lambda g: g.method)
     if len({frozenset(group.row for group in own) for own in scored.values()}) > 1:
         notes.append("The methods ran on different conditions, so their means are not comparable.")
-    columns = ["Method", "Measure", "Conditions", "Runs", "Interquartile mean", f"P(beats {rival})"]
+    columns = ["Method", "Measure", "Conditions", "Runs", "IQM", f"P(beats {rival})"]
     return Table("Over all conditions", columns, rows, 2, notes)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from workbench.analysis.measures import Measure
@@ -26,6 +27,26 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     labels: int  # how many leading columns name the row; the others hold figures
     notes: Sequence[str] = ()
+
+    def narrowed(self, room: int) -> "Table":
+        """If it is wider than `room` characters, with each corruption under its dataset."""
+        texts = zip(self.columns, *([cell.text for cell in row] for row in self.rows), strict=True)
+        width = sum(max(map(len, column)) + 3 for column in texts) - 3
+        if width <= room or list(self.columns[:2]) != ["Dataset", "Corruption"]:
+            return self
+        blocks: dict[tuple[Cell, Cell], list[list[Cell]]] = {}
+        for dataset, corruption, *rest in self.rows:
+            if dataset.text:  # else the row goes on with the one above
+                block = blocks.setdefault((dataset, corruption), [])
+            block.append(rest)
+        empty = [BLANK] * (len(self.columns) - 2)
+        rows = [
+            [name or BLANK, *(rest or empty)]
+            for names, block in blocks.items()
+            for name, rest in zip_longest(names, block)
+        ]
+        columns = ["Condition", *self.columns[2:]]
+        return Table(self.title, columns, rows, self.labels - 1, self.notes)
 
 
 @dataclass(frozen=True)

@@ -172,16 +172,16 @@ def _print_comparison(comparison: "Comparison", views: "list[View]") -> None:
 
     from workbench.analysis import methods, writing
 
-    # A wide table takes about this much, and is hard to read once its cells are folded.
-    groups = comparison.groups
-    width = max(len(g.condition) for g in groups) + 20
-    width += sum(max(len(name), 17) + 3 for name in methods(groups))
-    if comparison.layout == "auto" and width > console().width:
+    # Folded cells are hard to read, so a narrow terminal gets a narrower table.
+    room, groups = console().width, comparison.groups
+    labels = max(max(len(g.dataset), len(g.corruption)) for g in groups) + 14
+    figures = sum(max(len(name), 16) + 3 for name in methods(groups))
+    if comparison.layout == "auto" and labels + figures > room:
         comparison = replace(comparison, layout="long")
     for place, table in enumerate(writing.tables(comparison, views)):
         if place:
             print()
-        print_exhibit(table)
+        print_exhibit(table.narrowed(room))
 
 
 def print_exhibit(table: "Table") -> None:

@@ -59,6 +59,17 @@ def test_the_final_score_leads_and_the_best_stands_beside_it(made_up, groups):
     ]
 
 
+def test_a_narrow_table_puts_the_corruption_under_the_dataset(seeded, groups):
+    seeded([10, 10])
+    wide, long = score_table(groups()), score_table(groups(), layout="long", best=False)
+    assert wide.narrowed(80) is wide
+    assert texts(wide.narrowed(40)) == [
+        ["hopper-replay", "final score", "10.0 ± 0.0 (2)"],
+        ["clean", "best score", "10.0 ± 0.0"],
+    ]
+    assert texts(long.narrowed(40))[1] == ["clean", "", "", ""]
+
+
 def test_a_repeated_identity_counts_once(made_up, groups):
     made_up("failed", seed=0, error="A full disk.")
     made_up(seed=0, score=10)
