@@ -18,7 +18,7 @@ from workbench.store import Store
 from workbench.tui.app import Workbench
 from workbench.tui.widgets.drawing import BRAILLE, DOT_BITS
 
-COLUMNS, LINES = 132, 36
+COLUMNS, LINES = 132, 37
 WIDTH, HEIGHT = 16, 32  # of a cell, in pixels
 FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
 
@@ -38,7 +38,7 @@ def paint(app: Workbench) -> Image.Image:
             ink = style.color and style.color.get_truecolor().hex
             if 0 <= ord(character) - BRAILLE < 256:
                 for down, across in zip(*(DOT_BITS & ord(character)).nonzero(), strict=True):
-                    pen.circle((x + 4 + 8 * across, y + 4 + 8 * down), 2.6, ink)
+                    pen.circle((x + 4 + 8 * across, y + 4 + 8 * down), 3, ink)
             else:
                 pen.text((x, y), character, ink, bold if style.bold else regular)
     return image

@@ -36,8 +36,8 @@ class Curves:
         self._store = store
         self._known: OrderedDict[int, tuple[object, dict[str, Curve]]] = OrderedDict()
 
-    def plots(self, runs: Sequence[tuple[Run, str]]) -> list[Plot]:
-        """A chart for each curve that any of the runs has. Each run comes with its colour."""
+    def plots(self, runs: Sequence[tuple[Run, str]], front: int) -> list[Plot]:
+        """A chart for each curve. Each run comes with its colour; the run `front` is on top."""
         curves = [(run, colour, self._of(run)) for run, colour in runs]
         examples = {title: curve for _, _, own in curves for title, curve in own.items()}
         return [
@@ -49,6 +49,7 @@ class Curves:
                         own[title].values,
                         colour,
                         short_name(run),
+                        front=run.id == front,
                         marker="•" if example.rank == RESULT and len(own[title].steps) < 12 else "",
                     )
                     for run, colour, own in curves

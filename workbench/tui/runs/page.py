@@ -128,8 +128,6 @@ class RunsPage(RunCommands):
         self._colours, self._selected = colours, selected
         if run:
             self.workbench.current = run.id
-            # The run under the cursor is drawn last, on top.
-            overlay.sort(key=lambda one: one.id == run.id)
         self.viewer.show(run, [(one, colours[one.id]) for one in overlay])
         self.refresh_bindings()
         self._show_status()

@@ -79,7 +79,7 @@ class Viewer(TabbedPane):
         charted = [(short_name(one), curves_version(one), colour) for one, colour in overlay]
         wanted = (
             {
-                "Charts": (charted, waiting(run).plain),
+                "Charts": (run.id, charted, waiting(run).plain),
                 "Replay": (run.id, run.evaluated_step),
             }.get(self.view, (run.id, run.revision)),
             self.view,
@@ -91,7 +91,7 @@ class Viewer(TabbedPane):
         match self.view:
             case "Charts":
                 self._job.start(
-                    lambda: self._curves.plots(overlay),
+                    lambda: self._curves.plots(overlay, run.id),
                     lambda plots: self.charts.show(plots, waiting(run)),
                 )
             case "Details":

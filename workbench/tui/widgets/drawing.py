@@ -75,7 +75,7 @@ def draw(
 
     if x and y and min(rows, columns) > 0:
         canvas = _Canvas(columns, rows)
-        for index, one in enumerate(series):
+        for index, one in sorted(enumerate(series), key=lambda item: item[1].front):
             canvas.add(index, one, x, y, bars=plot.kind == "bars")
         if plot.highlight is not None:
             canvas.tint[:, _cell(x.place(plot.highlight), 2 * columns) // 2] = 1

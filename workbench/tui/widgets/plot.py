@@ -24,6 +24,7 @@ class Series:
     label: str = ""
     line: bool = True
     marker: str = ""  # a character to put on each point
+    front: bool = False  # drawn over the others
     band: tuple[ArrayLike, ArrayLike] | None = None  # low and high, at each x
 
 
