@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -50,11 +51,13 @@ def logging_share(store, dataset):
         spent.append(time.perf_counter() - began)
         return result
 
-    with tempfile.TemporaryDirectory() as folder:
+    folder = store.folder(run_id)
+    folder.mkdir(parents=True)
+    with runner.log_path(store, run_id).open("w", buffering=1) as log, redirect_stdout(log):
         began = time.perf_counter()
         training.run(
             spec,
-            folder=Path(folder),
+            folder=folder,
             listener=partial(timing, lambda event: (narrator(event), recorder(event))),
             should_stop=partial(timing, recorder.should_stop),
         )
