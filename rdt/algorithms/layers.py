@@ -43,6 +43,28 @@ class Linear(nn.Linear):
         return linear(inputs, self.weight, self.bias)
 
 
+class NormedLinear(nn.Module):
+    """LayerNorm, then a linear map."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.map = nn.Linear(width, outputs)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return linear(*self.factors(tokens))
+
+    def factors(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Inputs, weight and bias of a linear map with this module's result."""
+        weight, bias = self.map.weight, self.map.bias
+        if not (self.training and tokens.is_cpu and tokens.dtype == torch.bfloat16):
+            return self.norm(tokens), weight, bias
+        # On a CPU, LayerNorm sums its own parameters' gradients in bfloat16, and gets them up
+        # to a fifth wrong. Moved into the map, they come from a matrix product.
+        plain = F.layer_norm(tokens, tokens.shape[-1:])
+        return plain, weight * self.norm.weight, F.linear(self.norm.bias, weight, bias)
+
+
 def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 

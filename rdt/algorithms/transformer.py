@@ -3,89 +3,22 @@
 Shapes: B windows of K steps, T tokens in a window, width W.
 """
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rdt.algorithms.layers import Dropout, Linear, linear
+from rdt.algorithms.attention import Attention, Pick, every_token
+from rdt.algorithms.layers import Dropout, Linear, NormedLinear
 from rdt.algorithms.learner import Actor, History
 from rdt.spec.transformers import DTSpec
 from rdt.tasks.four_rooms.encoder import state_encoder
 from rdt.units import Shapes
 
-Pick = Callable[[Tensor], Tensor]  # (B, T, ·) → the tokens whose outputs are needed
-
-
-def every_token(tokens: Tensor) -> Tensor:
-    return tokens
-
-
-class NormedLinear(nn.Module):
-    """LayerNorm, then a linear map."""
-
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.map = nn.Linear(width, outputs)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        return linear(*self.factors(tokens))
-
-    def factors(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Inputs, weight and bias of a linear map with this module's result."""
-        weight, bias = self.map.weight, self.map.bias
-        if not (self.training and tokens.is_cpu and tokens.dtype == torch.bfloat16):
-            return self.norm(tokens), weight, bias
-        # On a CPU, LayerNorm sums its own parameters' gradients in bfloat16, and gets them up
-        # to a fifth wrong. Moved into the map, they come from a matrix product.
-        plain = F.layer_norm(tokens, tokens.shape[-1:])
-        return plain, weight * self.norm.weight, torch.addmv(bias, weight, self.norm.bias)
-
-
-class Attention(nn.Module):
-    """Causal, with its pre-norm. Padding is on the right, so causality alone hides it."""
-
-    def __init__(self, spec: DTSpec) -> None:
-        super().__init__()
-        self.heads = spec.heads
-        self.query_key_value = NormedLinear(spec.width, 3 * spec.width)
-        self.output = Linear(spec.width, spec.width)
-        self.dropout = Dropout(spec.attention_dropout)
-
-    def forward(self, tokens: Tensor, pick: Pick) -> Tensor:
-        count, length, width = tokens.shape
-        if self.heads == 1 and tokens.is_cpu and count * length > 2 * width:
-            return self._folded(tokens, pick)
-        stacked = self.query_key_value(tokens).view(count, length, 3, self.heads, -1)
-        queries, keys, values = (part.transpose(1, 2) for part in stacked.unbind(2))
-        mixed = F.scaled_dot_product_attention(
-            queries, keys, values, dropout_p=self.dropout.p * self.training, is_causal=True
-        )
-        return self.output(pick(mixed.transpose(1, 2).flatten(2)))
-
-    def _folded(self, tokens: Tensor, pick: Pick) -> Tensor:
-        """The same for one head, with two large products where there were four.
-
-        (Qx + q)·(Ky + k) is (KᵀQx + Kᵀq)·y plus terms without y, which softmax ignores; and
-        the output map can be applied to the values before they are mixed.
-        """
-        _, length, width = tokens.shape
-        normed, weight, bias = self.query_key_value.factors(tokens)
-        (query, key, value), (query_bias, _, value_bias) = weight.chunk(3), bias.chunk(3)
-        output = self.output.weight
-        queries = linear(pick(normed), key.T @ query, query_bias @ key)
-        values = linear(normed, output @ value, output @ value_bias)
-        future = tokens.new_full((1, length, length), -torch.inf).triu(1)
-        scores = torch.baddbmm(pick(future), queries, normed.mT, alpha=width**-0.5)
-        return torch.baddbmm(self.output.bias, self.dropout(scores.softmax(-1)), values)
-
 
 class Block(nn.Module):
     def __init__(self, spec: DTSpec) -> None:
         super().__init__()
-        self.attention = Attention(spec)
+        self.attention = Attention(spec.width, spec.heads, spec.attention_dropout)
         self.expand = NormedLinear(spec.width, 4 * spec.width)
         self.contract = Linear(4 * spec.width, spec.width)
         self.dropout = Dropout(spec.dropout)
@@ -105,7 +38,7 @@ class DecisionTransformer(Actor):
         self.tokens_per_step = 3 if spec.use_returns else 2
 
         self.embed_return = nn.Linear(1, width) if spec.use_returns else None
-        self.encode_state, features = state_encoder(spec, shapes.state_size, dtype)
+        self.encode_state, features = state_encoder(spec, shapes.state_size)
         self.embed_state: nn.Module = Linear(features, width)
         action_map = nn.Embedding if shapes.discrete else nn.Linear
         self.embed_action = action_map(shapes.action_size, width)
