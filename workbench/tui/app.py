@@ -37,7 +37,7 @@ class Workbench(App[None]):
     ]
 
     def __init__(self, watch: Sequence[int] = (), loaded: Callable[[], object] = bool) -> None:
-        """`loaded` is called once every page has been imported."""
+        """`loaded` is called once every page is ready."""
         super().__init__()
         self._loaded = loaded
         self.store = Store()
@@ -76,13 +76,20 @@ class Workbench(App[None]):
         return name
 
     def _warm_up(self) -> None:
-        """After the first frame, import the other pages, so that they open at once."""
+        """After the first frame, import and mount the other pages, so that they open at once."""
         self.poll()
         Job(self).start(
             lambda: [resolve_name(entry.page) for entry in PAGES.values()],
-            lambda _: self._loaded(),
+            lambda _: self.run_worker(self._mount_pages()),
             lambda _: self._loaded(),  # the page that failed says why when it is opened
         )
+
+    async def _mount_pages(self) -> None:
+        for name in PAGES:
+            # Textual has no public way to mount a screen without showing it.
+            _, mounting = self._get_screen(self._page(name))
+            await mounting
+        self._loaded()
 
     @property
     def page(self) -> Page | None:
