@@ -17,7 +17,7 @@ class FourRoomsSpec(RunSpec):
         "convolution: small layers that treat all cells and directions alike.",
     )
     channels: int = Field(16, ge=1, le=256, description="Four Rooms: the convolution's width.")
-    convolutions: int = Field(12, ge=1, le=64, description="Four Rooms: the convolution's layers.")
+    convolutions: int = Field(14, ge=1, le=64, description="Four Rooms: the convolution's layers.")
     tied: bool = Field(False, description="Four Rooms: those layers share their weights.")
     mirror: bool = Field(False, description="Four Rooms: also learn from mirror images.")
     reverse: bool = Field(

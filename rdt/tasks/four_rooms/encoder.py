@@ -9,20 +9,19 @@ from rdt.spec.four_rooms import FourRoomsSpec
 from rdt.tasks.four_rooms.views import AHEAD, CENTRE, GOAL, HEADINGS, SHAPE, SIZE, WALLS
 
 CELLS = SIZE * SIZE
-MIDDLE_CELL = CENTRE * SIZE + CENTRE
-AROUND = [MIDDLE_CELL + int(y * SIZE + x) for x, y in HEADINGS]
+BESIDE_AGENT = [int((CENTRE + y) * SIZE + CENTRE + x) for x, y in HEADINGS]
 MLP_WIDTH = 256
 
 
-def state_encoder(spec: FourRoomsSpec, size: int, dtype: torch.dtype) -> tuple[nn.Module, int]:
+def state_encoder(spec: FourRoomsSpec, size: int) -> tuple[nn.Module, int]:
     """A map from states (..., size) to features, and their number. By default, the identity."""
     parts: list[nn.Module] = [AlignView()] if spec.align_view else []
     if spec.encoder == "mlp":
         parts += [Linear(size, MLP_WIDTH), nn.ReLU(), Linear(MLP_WIDTH, MLP_WIDTH), nn.ReLU()]
         size = MLP_WIDTH
     elif spec.encoder == "convolution":
-        parts.append(Convolution(spec.channels, spec.convolutions, spec.tied, dtype))
-        size = (1 + len(AROUND)) * spec.channels + len(AROUND)
+        parts.append(Convolution(spec.channels, spec.convolutions, spec.tied))
+        size = 2 * len(BESIDE_AGENT)
     return nn.Sequential(*parts), size
 
 
@@ -36,7 +35,7 @@ class AlignView(nn.Module):
         super().__init__()
         places = torch.arange(SHAPE[0] * CELLS).view(SHAPE)
         orders = [places.rot90(heading + 1, (1, 2)).flatten() for heading in range(len(HEADINGS))]
-        self.register_buffer("marks", AHEAD * CELLS + torch.tensor(AROUND), persistent=False)
+        self.register_buffer("marks", AHEAD * CELLS + torch.tensor(BESIDE_AGENT), persistent=False)
         self.register_buffer("orders", torch.stack(orders), persistent=False)
 
     def forward(self, views: Tensor) -> Tensor:
@@ -45,38 +44,46 @@ class AlignView(nn.Module):
 
 
 class Convolution(nn.Module):
-    """h ← ReLU(A·cell + B·h + C·max of h over the four neighbours), layer after layer, on
-    the torus that a view is. The result is h at the agent and beside it, and the heading.
+    """h ← ReLU(A·cell + B·h + C·max of h over the four neighbours), layer after layer, on the
+    torus that a view is. Out come a number for each cell beside the agent, and the heading.
 
-    Forty episodes cannot teach a network what to make of each place and direction apart.
-    Here a lesson learned at one holds at all of them.
+    Forty episodes cannot teach a network what to make of each place and direction apart. Here a
+    lesson learned at one holds at all of them, and so narrow an output can memorise little.
     """
 
-    nearby: Tensor
+    beside: Tensor
 
-    def __init__(self, channels: int, layers: int, tied: bool, dtype: torch.dtype) -> None:
+    def __init__(self, channels: int, layers: int, tied: bool) -> None:
         super().__init__()
         self.layers = layers
 
         def drawn(inputs: int, *shape: int) -> nn.Parameter:
             # Not nn.Linear: a transformer's small initial weights would fade over the layers.
-            return nn.Parameter(torch.empty(*shape).uniform_(-1, 1).mul(inputs**-0.5).to(dtype))
+            return nn.Parameter(torch.empty(*shape).uniform_(-1, 1) * inputs**-0.5)
 
         self.from_cell, self.bias = drawn(2, channels, 2), drawn(2, channels)
         self.from_features = drawn(2 * channels, 1 if tied else layers, 2 * channels, channels)
-        self.register_buffer("nearby", torch.tensor([MIDDLE_CELL, *AROUND]), persistent=False)
+        self.output = nn.Parameter(torch.randn(channels) * channels**-0.5)
+        self.register_buffer("beside", torch.tensor(BESIDE_AGENT), persistent=False)
 
     def forward(self, views: Tensor) -> Tensor:
         planes = views.reshape(-1, SHAPE[0], CELLS)
         # With the cells outermost, a roll of the grid copies long runs of memory.
-        cells = torch.stack([planes[:, WALLS].T, planes[:, GOAL].T], -1).to(self.bias.dtype)
+        cells = torch.stack([planes[:, WALLS].T, planes[:, GOAL].T], -1)
         own = F.linear(cells.flatten(0, 1), self.from_cell, self.bias)  # (81 · B, channels)
         features = own.relu()
         for weight in self.from_features.expand(self.layers, -1, -1):
-            grid = features.view(SIZE, SIZE, -1)
-            rolled = torch.stack([grid.roll(shift, axis) for axis in (0, 1) for shift in (1, -1)])
-            both = torch.cat([features, rolled.amax(0).view_as(features)], 1)
+            both = torch.cat([features, _largest_beside(features)], 1)
             features = torch.addmm(own, both, weight).relu_()
-        near = features.view(CELLS, len(planes), -1).index_select(0, self.nearby).float()
-        heading = planes[:, AHEAD].index_select(1, self.nearby[1:])
-        return torch.cat([*near, heading], 1).view(*views.shape[:-1], -1)
+        near = features.view(CELLS, len(planes), -1).index_select(0, self.beside) @ self.output
+        heading = planes[:, AHEAD].index_select(1, self.beside)
+        return torch.cat([(near - near.mean(0)).T, heading], 1).view(*views.shape[:-1], -1)
+
+
+def _largest_beside(features: Tensor) -> Tensor:
+    """For (81 · B, channels): each feature's maximum over a cell's four neighbours."""
+    grid = features.view(SIZE, SIZE, -1)
+    beside = torch.stack([grid.roll(shift, axis) for axis in (0, 1) for shift in (1, -1)])
+    # This is `beside.amax(0)`, whose backward pass takes twice as long.
+    channels_last = beside.view(1, len(beside), CELLS, -1).permute(0, 3, 1, 2)
+    return F.max_pool2d(channels_last, (len(beside), 1)).permute(0, 2, 3, 1).reshape_as(features)

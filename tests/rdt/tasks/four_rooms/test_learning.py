@@ -26,6 +26,7 @@ from rdt.tasks.four_rooms.results import generalisation_gap, replay
 from rdt.tasks.four_rooms.splits import SPLITS, training_tasks
 from rdt.tasks.four_rooms.views import SHAPE
 from tests.logs import made_up_log
+from tests.rdt.algorithms.test_device_contract import StaysOnDevice
 
 QUICK = {"convolutions": 2, "channels": 4, "width": 8, "evaluations": 1, "episodes": 2}
 QUICK |= {"device": "cpu", "steps": 4}
@@ -48,7 +49,7 @@ def test_a_task_looks_the_same_aligned_however_the_world_is_turned():
 
 def test_the_convolution_equals_a_plain_one():
     torch.manual_seed(0)
-    network = Convolution(5, 3, False, torch.float32)
+    network = Convolution(5, 3, False)
     views = torch.tensor(Rooms(training_tasks(6)).reset())
     planes = views.view(-1, *SHAPE)
     own = F.conv2d(planes[:, 2:], network.from_cell[..., None, None], network.bias)
@@ -58,9 +59,10 @@ def test_the_convolution_equals_a_plain_one():
         beside = F.unfold(wrapped, 3).view(6, 5, 9, 9, 9)[:, :, [1, 3, 5, 7]].amax(2)
         both = torch.cat([features, beside], 1)
         features = (own + F.conv2d(both, weight.T[..., None, None])).relu()
-    cells = [(4, 4), (4, 5), (5, 4), (4, 3), (3, 4)]
-    near = [features[:, :, y, x] for y, x in cells] + [planes[:, 1:2, y, x] for y, x in cells[1:]]
-    torch.testing.assert_close(network(views.view(2, 3, -1)), torch.cat(near, 1).view(2, 3, -1))
+    y, x = [4, 5, 4, 3], [5, 4, 3, 4]
+    near = torch.einsum("bcn,c->bn", features[:, :, y, x], network.output)
+    expected = torch.cat([near - near.mean(1, keepdim=True), planes[:, 1, y, x]], 1)
+    torch.testing.assert_close(network(views.view(2, 3, -1)), expected.view(2, 3, -1))
 
 
 def test_a_short_run_generalises_far_beyond_chance():
@@ -156,3 +158,10 @@ def test_a_run_imports_no_simulator():
         "assert not {'gymnasium', 'minigrid', 'minari'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_encoder_can_be_recorded_as_a_cuda_graph():
+    network = torch.nn.Sequential(AlignView(), Convolution(4, 2, False)).to("meta")
+    views = torch.empty(3, 1, 324, device="meta")
+    with StaysOnDevice():
+        torch.autograd.grad(network(views).sum(), list(network.parameters()))
