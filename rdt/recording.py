@@ -41,7 +41,7 @@ def record(
     observations = simulator.reset()
     finals, terminated = observations.copy(), np.zeros(len(observations), np.bool_)
     running, rewards, actions = np.arange(len(observations)), np.zeros(len(observations)), None
-    steps = []
+    steps: list[tuple[NDArray[Any], ...]] = []
     while len(running) and len(steps) < limit:
         actions = _blunder(behaviour.act(observations, rewards, actions), space, epsilon, rng)
         following, rewards, ended = simulator.step(running, actions)

@@ -48,13 +48,14 @@ class FourRoomsEnv(MiniGridEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._choices = [parse_task(options["task"])] if "task" in (options or {}) else self.tasks
+        chosen = (options or {}).get("task")
+        self._choices = self.tasks if chosen is None else [parse_task(chosen)]
         observation, _ = super().reset(seed=seed)
         return observation, {"task": self.task.to_json()}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if action not in ACTIONS:
-            raise InputError(f"The action is {action}. It must be 0 (left), 1 (right) or 2 (on).")
+            raise InputError(f"The action is {action}. It must be 0, 1 or 2.")
         observation, reward, terminated, truncated, _ = super().step(action)
         info = {"success": terminated}
         return observation, float(reward), terminated, truncated and not terminated, info

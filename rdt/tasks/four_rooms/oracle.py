@@ -44,7 +44,8 @@ def follow(doors: Doors, pose: Pose, action: int) -> Pose:
 
 def shortest_path(task: RoomsTask) -> list[int]:
     """The fewest actions that solve `task`, turns included."""
-    best, pose = best_actions(task.doors, task.goal), (*task.agent, task.direction)
+    best = best_actions(task.doors, task.goal)
+    pose: Pose = (*task.agent, task.direction)
     actions: list[int] = []
     while pose[:2] != task.goal:
         actions.append(int(best[pose]))

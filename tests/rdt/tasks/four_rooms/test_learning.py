@@ -142,7 +142,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(log, tmp_path):
 def test_paper_is_the_thesis_plain_recipe(algo):
     spec = plan_run({"dataset": "four-rooms-optimal", "algo": algo, "preset": "paper"}).spec
     assert (spec.steps, spec.batch_size, spec.learning_rate, spec.width) == (15_000, 324, 5e-4, 256)
-    assert not (spec.align_view or spec.mirror or spec.hindsight or spec.stitch or spec.reverse)
+    assert not any([spec.align_view, spec.mirror, spec.hindsight, spec.stitch, spec.reverse])
     if algo != "bc":
         assert (spec.encoder, spec.blocks, spec.heads, spec.context) == ("mlp", 6, 8, 20)
 
