@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rdt.auditing.evidence import States
-from rdt.auditing.log import ROUNDS, Conclusion, Log, blank
+from rdt.auditing.log import BLOCK, ROUNDS, WIDE, Conclusion, Log, blank
 from rdt.auditing.mixture import CERTAIN, LEAST_RATE, Witness
 from rdt.auditing.network import Floats, Mask, Rows
 from rdt.auditing.predictor import Context, Lesson
 from rdt.auditing.track import Track
 from rdt.datasets import Continuous, Discrete
 
-RARELY = 0.03
 FOLDS, GRADES = 3, 8
+PEERS, NEAREST = 3000, 8
 
 
 class ContinuousActions:
@@ -23,9 +23,9 @@ class ContinuousActions:
         self.inverse = log.predictor(6)
         # Leaving the bounds is evidence as far as the log shows it to be, so guessing is harmless.
         bounds = np.array([space.low, space.high], np.float32)
-        self.low, self.high = np.where(np.isfinite(bounds), bounds, np.sign(bounds))
-        self.outside = ((given < self.low) | (given > self.high)).any(axis=1)
-        self.healthy_outside = self.noisy_outside = 0.5
+        low, high = np.where(np.isfinite(bounds), bounds, np.sign(bounds))
+        self.outside = ((given < low) | (given > high)).any(axis=1)
+        self.healthy_outside, self.noisy_outside = 0.2, 0.6
 
     def examine(self, number: int, states: States) -> None:
         log, track = self.log, self.track
@@ -42,7 +42,7 @@ class ContinuousActions:
             track.judge(turn, [Witness(self.inverse(Context(features, cases), lesson))], hints)
             if turn.learns:
                 self.healthy_outside = _share(outside, 1 - track.noisy[rows])
-                self.noisy_outside = _share(outside, track.noisy[rows])
+                self.noisy_outside = max(_share(outside, track.noisy[rows]), self.healthy_outside)
 
     def logged(self, rows: Rows) -> Floats:
         if not self.track.measured:
@@ -55,10 +55,7 @@ class ContinuousActions:
         return np.column_stack([values, np.mean(values**2, axis=1)])  # effort is often charged for
 
     def conclude(self) -> Conclusion:
-        track = self.track
-        if _share(self.outside, track.scores < 0) < RARELY:
-            np.clip(track.estimate, self.low, self.high, out=track.estimate)
-        return track.conclude()
+        return self.track.conclude()
 
 
 class DiscreteActions:
@@ -77,23 +74,49 @@ class DiscreteActions:
         if number < ROUNDS - 1 or self.space.count == 1:  # once, when the states are settled
             return
         log, certainty = self.log, np.zeros(self.log.steps, np.float32)
+        contexts = self._contexts(states)
         for fold in range(FOLDS):  # no row is judged by a classifier that has seen it
-            classifier = log.predictor(2)
-            for index, rows in enumerate(log.blocks()):
+            classifier = log.predictor(2, effort=0.4)
+            for index, (rows, context) in enumerate(zip(log.blocks(), contexts, strict=True)):
                 own, lesson = rows % FOLDS == fold, None
                 if index == 0:
                     labels = self._one_hot(self.given[rows])
                     trust = np.ones_like(labels) * ~(own | self.invalid[rows])[:, None]
-                    lesson = Lesson(labels, labels, trust, trust, classifier.updates)
-                votes = classifier(self._context(rows, states), lesson).mean[own]
+                    lesson = Lesson(labels, labels, trust, trust, portion=1.0)
+                votes = classifier(context, lesson).mean[own]
                 self.guesses[rows[own]] = votes.argmax(axis=1)
                 certainty[rows[own]] = np.diff(np.sort(np.clip(votes, 0, 1))[:, -2:])[:, 0]
         self.scores = np.where(self.invalid, CERTAIN, self._odds(certainty)).astype(np.float32)
 
-    def _context(self, rows: Rows, states: States) -> Context:
+    def _contexts(self, states: States) -> list[Context]:
+        """For each block: the actions of the steps that changed the state most alike, and the
+        states themselves, unless they are so wide that they would drown those."""
+        log, contexts = self.log, []
+        peers = log.blocks()[0][:PEERS]
+        their_changes = np.subtract(*self._ends(peers, states))
+        units = their_changes.std(axis=0) if their_changes.shape[1] < WIDE else 1.0
+        their_changes /= units + 1e-3
+        lengths, labels = np.sum(their_changes**2, axis=1), self._one_hot(self.given[peers])
+        for block in log.blocks():
+            features = []
+            for rows in np.array_split(block, len(block) // BLOCK + 1):
+                now, then = self._ends(rows, states)
+                changes = (now - then) / (units + 1e-3)
+                distances = np.sum(changes**2, 1)[:, None] + lengths - 2 * changes @ their_changes.T
+                distances = np.where(rows[:, None] == peers, 1e9, np.maximum(distances, 0))
+                nearest = min(NEAREST, len(peers) - 1)
+                reach = np.partition(distances, nearest)[:, [nearest]] + 0.01
+                votes = (distances <= 1.2 * reach).astype(np.float32) @ labels + 0.3
+                shown = [now, then] if now.shape[1] < WIDE else []
+                features.append(np.hstack([votes / votes.sum(axis=1, keepdims=True), *shown]))
+            contexts.append(
+                Context(np.concatenate(features), (log.after[block] < 0).astype(np.intp))
+            )
+        return contexts
+
+    def _ends(self, rows: Rows, states: States) -> tuple[Floats, Floats]:
         after = self.log.after[rows]
-        now, then = states.settled(rows), states.settled(np.where(after < 0, rows, after))
-        return Context(np.hstack([now, then, np.abs(then - now)]), (after < 0).astype(np.intp))
+        return states.settled(rows), states.settled(np.where(after < 0, rows, after))
 
     def _odds(self, certainty: Floats) -> NDArray[np.float64]:
         differs, others = self.guesses != self.given, self.space.count - 1
@@ -102,7 +125,8 @@ class DiscreteActions:
         rate = surest.sum() / max(len(surest), 1)
         doubt = 2 * np.sqrt((rate + 0.01) / max(len(surest), 1))
         # Near chance, the next state says nothing, and a random policy is not a corrupt one.
-        if rate < doubt + 0.01 or rate > 0.9 * others / (others + 1) - doubt / 2:
+        blind = rate > 0.9 * others / (others + 1)
+        if rate < doubt + 0.01 or blind or rate < 0.6 * differs.mean():
             rate = LEAST_RATE
         shares = np.array([_share(differs, grades == grade) for grade in range(GRADES)])
         mistaken = np.clip((shares - rate) / (1 - rate - rate / others), 0.01, 0.99)[grades]

@@ -15,6 +15,7 @@ BLOCK = 2048
 LINEAR_ROUNDS, NETWORK_ROUNDS = 4, 5
 ROUNDS = LINEAR_ROUNDS + NETWORK_ROUNDS
 EPOCHS, FEWEST_UPDATES, MOST_UPDATES = 40, 100, 1500  # of each network
+WIDE = 100  # columns of a state, from which the predictors are shown less
 TRUSTED, DOUBTED, ABSENT = range(3)  # how a neighbouring state stands
 
 
@@ -24,7 +25,7 @@ class Turn(NamedTuple):
     rows: Rows
     round: int
     learns: bool
-    updates: int
+    portion: float  # of the networks' training
 
     @property
     def measures(self) -> bool:
@@ -64,8 +65,7 @@ class Log:
         self.rng = np.random.default_rng(0)
         self.order = self.rng.permutation(len(self.after))
         self.order[SAMPLE:].sort()
-        updates = np.clip(EPOCHS * data.steps // BATCH, FEWEST_UPDATES, MOST_UPDATES)
-        self.updates = int(updates) // NETWORK_ROUNDS
+        self.updates = np.clip(EPOCHS * data.steps // BATCH, FEWEST_UPDATES, MOST_UPDATES)
 
     def blocks(self, finals: bool = False) -> list[Rows]:
         """The sample, then all other rows."""
@@ -73,12 +73,12 @@ class Log:
         return np.split(order, range(SAMPLE, len(order), BLOCK))
 
     def turns(self, number: int, finals: bool = False) -> Iterator[Turn]:
-        updates = self.updates if number >= LINEAR_ROUNDS else 0
+        portion = (number >= LINEAR_ROUNDS) / NETWORK_ROUNDS
         for index, rows in enumerate(self.blocks(finals)):
-            yield Turn(rows, number, index == 0, updates)
+            yield Turn(rows, number, index == 0, portion)
 
-    def predictor(self, cases: int) -> Predictor:
-        return Predictor(cases, self.updates * NETWORK_ROUNDS, self.rng)
+    def predictor(self, cases: int, effort: float = 1.0) -> Predictor:
+        return Predictor(cases, int(effort * self.updates), self.rng)
 
     def step(self, rows: Rows) -> Rows:
         """Those rows, with -1 for final observations, which have no action or reward."""

@@ -5,6 +5,7 @@ the faults are estimated from the log by expectation-maximisation, so a clean lo
 zero, where a fixed threshold would flag a fixed tail.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from rdt.auditing.predictor import DEGREES, Prediction
 LOG_STUDENT_PEAK = float(np.log(3 / 8))  # with four degrees of freedom
 JOLT, JOLT_SHARE = 3.0, 0.05  # real events, such as contacts, widen all of a row's errors at once
 FAINTEST_NOISE = 0.1
-SPIKE_SCALE = 5.0
+SMALLEST_SPIKE, SPIKE_SCALE = 4.0, 5.0
+EASY, ALLOWANCE = 0.5, 0.015
 LEAST_RATE = 1e-4
 CERTAIN = 1000.0  # the log odds of a value that is plainly missing
 
@@ -37,6 +39,7 @@ class Verdict(NamedTuple):
 class Mixture:
     def __init__(self, varying: Mask) -> None:
         self.varying, columns = varying, len(varying)
+        self.learned = False
         self.noise_rate = 0.4  # suspicion fades more surely than it grows
         self.noise_mean = np.zeros(columns, np.float32)
         self.noise_variance = np.full(columns, 0.5, np.float32)
@@ -60,7 +63,7 @@ class Mixture:
         accounts.append((Prediction(best.mean, JOLT * best.scale), JOLT_SHARE))
 
         # Log likelihoods: with no fault, with any spikes or none, and with noise.
-        spike = spike_odds / (np.pi * SPIKE_SCALE * (1 + ((values - best.mean) / SPIKE_SCALE) ** 2))
+        spike = spike_odds * _spike_density(values - best.mean)
         healthy, quiet, spiked = [], [], []
         for (mean, scale), weight in accounts:
             log_density = _student(values - mean, scale) * present
@@ -73,7 +76,7 @@ class Mixture:
         squares = np.minimum((values - best.mean - self.noise_mean) ** 2 / variance, 1e4)
         noise = -0.5 * ((squares + np.log(2 * np.pi * variance)) * present).sum(axis=1)
         noise -= CERTAIN * (ordinary | ~self.varying).all(axis=1)  # noise leaves no value exact
-        noise += hints + float(np.log(self.noise_rate / (1 - self.noise_rate)))
+        noise += hints + math.log(self.noise_rate / (1 - self.noise_rate))
 
         without, gains = np.array(healthy, np.float64), np.array(quiet, np.float64)
         top = np.maximum((without + gains).max(axis=0), noise)
@@ -89,21 +92,25 @@ class Mixture:
         )
 
     def learn(self, values: Floats, best: Prediction, verdict: Verdict, missing: Mask) -> None:
-        present = ~missing
+        self.learned, present = True, ~missing
         seen = present.any(axis=1)
-        self.noise_rate = float(
-            np.clip(verdict.noisy[seen].sum() / (seen.sum() + 1), LEAST_RATE, 0.6)
-        )
+        # Faults strike easy rows as often as hard ones. The predictions' own failures do not.
+        vagueness = np.log(best.scale).sum(axis=1)
+        easy = seen & (vagueness <= np.quantile(vagueness, EASY))
+        overall, if_easy = (verdict.noisy[rows].sum() / (rows.sum() + 1) for rows in (seen, easy))
+        rate = min(overall, (overall + if_easy) / 2) - ALLOWANCE
+        self.noise_rate = float(np.clip(rate, LEAST_RATE, 0.6))
         spikes = (verdict.spiked * present).sum(axis=0) / (present.sum(axis=0) + 1)
         self.spike_rates = np.clip((spikes + spikes.mean()) / 2, LEAST_RATE / len(spikes), 0.5)
 
         # The noise's moments, leaning on the rows whose predictions are closest.
         errors = values - best.mean
-        weights = verdict.noisy[:, None] * present / (best.scale**2 + self.noise_variance + 0.01)
-        total = weights.sum(axis=0) + 5
+        closeness = (self.noise_variance + 0.1) / (self.noise_variance + 0.1 + best.scale**2)
+        weights = verdict.noisy[:, None] * present * closeness**3
+        total = weights.sum(axis=0) + 2
         self.noise_mean = (weights * errors).sum(axis=0) / total
-        excess = (errors - self.noise_mean) ** 2 - self._error_variance(best.scale)
-        self.noise_variance = np.maximum(((weights * excess).sum(axis=0) + 5) / total, 0)
+        excess = (errors - self.noise_mean) ** 2 - 1.3 * best.scale**2
+        self.noise_variance = np.maximum(((weights * excess).sum(axis=0) + 2) / total, 0)
         self.noise_variance *= self.varying
 
     def rescale(self, factors: Floats) -> None:
@@ -120,9 +127,16 @@ class Mixture:
 
     @staticmethod
     def _error_variance(scale: Floats) -> Floats:
-        return 1.5 * scale**2
+        return 2 * scale**2
 
 
 def _student(errors: Floats, scale: Floats) -> Floats:
     tails = (DEGREES + 1) / 2 * np.log1p((errors / scale) ** 2 / DEGREES)
     return LOG_STUDENT_PEAK - np.log(scale) - tails
+
+
+def _spike_density(errors: Floats) -> Floats:
+    """Cauchy's, hollowed out: an error that is small for its column is more likely the model's."""
+    squares = errors**2
+    hollow = np.minimum(0.01 + (squares / SMALLEST_SPIKE**2) ** 3, 1)
+    return hollow / (np.pi * SPIKE_SCALE * (1 + squares / SPIKE_SCALE**2))

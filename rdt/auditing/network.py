@@ -13,7 +13,7 @@ Rows = NDArray[np.intp]
 WIDTH = 128
 BATCH = 256
 PEAK_RATE = 6e-3
-WEIGHT_DECAY = 0.3
+WEIGHT_DECAY = 1.5  # strong: a log has few rows for so many weights
 WARM_UP = 30
 
 

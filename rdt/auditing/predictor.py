@@ -8,11 +8,12 @@ from rdt.auditing.network import Floats, Network, Rows
 
 DEGREES = 4  # of freedom, of the Student-t law that healthy errors follow
 STUDENT_QUANTILES = {0.35: 0.490, 0.5: 0.741}  # of its absolute value
-FINEST_SCALE = 0.003  # in σ: no prediction claims to be closer
-RIDGE = 1.0  # in rows
+FINEST_SCALE, VAGUEST_SCALE = 0.003, 1.5  # in σ
+RIDGES = (0.1, 5.0, 500.0)  # in rows
 # Attention that a doubted value may keep. Faults strike anywhere, and the loss shrugs them off.
 # Real events recur in the same surroundings, so the network learns them, and the doubt lifts.
 OPENNESS = 0.1
+BLIND = 0.25
 HELD_OUT = 10  # the network never trains on one row in so many
 
 
@@ -35,7 +36,7 @@ class Lesson(NamedTuple):
     targets: Floats  # the same, with estimates for cells that are wrong on their own
     trust: Floats  # (n, C)
     attention: Floats  # (n, C) the network's weights
-    updates: int  # of the network
+    portion: float  # of the network's training, to be done now
 
 
 class Predictor:
@@ -55,49 +56,49 @@ class Predictor:
             for rows, linear_map in zip(members, self.maps, strict=True):
                 mean[rows] = features[rows] @ linear_map
         scale = self.scales[context.cases]
-        if lesson and lesson.updates and not self.network:
+        if lesson and lesson.portion and not self.network:
             self.whitener = _whitener(context.features)
             inputs = len(self.whitener) + self.cases
             self.network = Network(inputs, 2 * mean.shape[1], self.updates, self.rng)
         if self.network:
             kinds = np.eye(self.cases, dtype=np.float32)[context.cases]
             inputs = np.column_stack([context.features @ self.whitener, kinds])
+            sight = ~self.blind[context.cases, None]
             if lesson:
-                self._train(self.network, inputs, (lesson.given - mean) / scale, lesson)
-            shift, log_scale = np.split(self.network(inputs), 2, axis=1)
+                errors = (lesson.given - mean) / scale
+                self._train(self.network, inputs, errors, lesson.attention * sight, lesson.portion)
+            shift, log_scale = np.split(self.network(inputs) * sight, 2, axis=1)
             mean, scale = mean + scale * shift, scale * _bounded_exp(log_scale)
             if lesson:  # a network is too sure of itself, by a factor that unseen rows reveal
                 errors = ((lesson.targets - mean) / np.maximum(scale, FINEST_SCALE))[::HELD_OUT]
                 self.caution = np.maximum(error_scale(errors, lesson.trust[::HELD_OUT]), 1)
             scale *= self.caution
-        return Prediction(mean, np.maximum(scale, FINEST_SCALE))
+        return Prediction(mean, np.clip(scale, FINEST_SCALE, VAGUEST_SCALE))
 
     def _regress(self, features: Floats, members: list[Rows], lesson: Lesson) -> Floats:
         """Fits the linear maps. Returns predictions that do not rest on their own rows."""
-        roots = np.maximum(lesson.trust.mean(axis=1, keepdims=True), 0.01)
-        size = features.shape[1]
-        mean = np.empty_like(lesson.targets)
-        self.maps = []
-        for rows in members:
-            own, targets, root = features[rows], lesson.targets[rows], roots[rows]
-            weighted = own * root
-            few = len(rows) < 20 * size
-            ridge = np.full(size, RIDGE * (0.1 if few else 0.01) + 1e-5 * float(np.sum(root**2)))
-            ridge[-1] = 1e-6  # the intercept is free
-            inverse = np.linalg.inv(weighted.T @ weighted + np.diag(ridge))
-            self.maps.append((inverse @ (weighted.T @ (targets * root))).astype(np.float32))
-            errors = targets - own @ self.maps[-1]
-            if few:  # leave-one-out errors, in closed form
-                leverage = np.einsum("ij,ij->i", weighted @ inverse, weighted)[:, None]
-                errors = errors / np.maximum(1 - leverage, 1e-6)
+        mean, trust = np.empty_like(lesson.targets), lesson.trust
+        self.maps = np.zeros((self.cases, features.shape[1], mean.shape[1]), np.float32)
+        self.scales = np.ones((self.cases, mean.shape[1]), np.float32)
+        # Within a burst, a case is blind: it sees hardly a healthy row. Noisy ones teach the same
+        # map, but not the scale, nor the network.
+        self.blind = np.array([trust[rows].sum() < BLIND * trust[rows].size for rows in members])
+        for case, rows in enumerate(members):
+            if not len(rows):
+                continue
+            own, targets = features[rows], lesson.targets[rows]
+            weights = np.maximum(trust[rows], 1 if self.blind[case] else 0.01)
+            used = np.append((own[:, :-1] != own[0, :-1]).any(axis=0), True)
+            roots = weights.mean(axis=1, keepdims=True)
+            self.maps[case, used], errors = _ridge(own.compress(used, axis=1), targets, roots)
             mean[rows] = targets - errors
-        errors, trust = lesson.targets - mean, lesson.trust  # at first, half may be corrupt
-        self.scales = np.stack([error_scale(errors[rows], trust[rows], 0.35) for rows in members])
+            self.scales[case] = error_scale(errors, weights - 0.01, 0.35)  # half may be corrupt
+        self.scales[self.blind] = np.minimum(self.scales[self.blind], 4 * self.scales[0])
         return mean
 
-    def _train(self, network: Network, inputs: Floats, errors: Floats, lesson: Lesson) -> None:
-        weights = lesson.attention
-
+    def _train(
+        self, network: Network, inputs: Floats, errors: Floats, weights: Floats, portion: float
+    ) -> None:
         def slope(outputs: Floats, rows: Rows) -> Floats:
             """Of the Student-t likelihood. The mean's is damped where the scale is small, or
             the easy rows would take the whole network (Seitzer et al. 2022)."""
@@ -112,7 +113,27 @@ class Predictor:
         useful = weights.max(axis=1) > 0.01
         useful[::HELD_OUT] = False
         if useful.any():
-            network.train(inputs, np.flatnonzero(useful), slope, lesson.updates)
+            network.train(inputs, np.flatnonzero(useful), slope, int(portion * self.updates))
+
+
+def _ridge(features: Floats, targets: Floats, roots: Floats) -> tuple[Floats, Floats]:
+    """The map and its errors. `roots` are of the rows' weights; the last feature is constant."""
+    weighted = features * roots
+    gram, moments = weighted.T @ weighted, weighted.T @ (targets * roots)
+    penalties = np.diag(np.append(np.ones(len(gram) - 1), 1e-6))
+    least = 1e-5 * float(gram[-1, -1])
+    if len(features) > 15 * len(gram):
+        linear_map = np.linalg.solve(gram + (least + 0.01) * penalties, moments).astype(np.float32)
+        return linear_map, targets - features @ linear_map
+
+    fits = []  # with few rows, leave-one-out errors choose the penalty, and keep the scale honest
+    for ridge in RIDGES:
+        inverse = np.linalg.inv(gram + (least + ridge) * penalties).astype(np.float32)
+        leverage = np.sum(weighted @ inverse * weighted, axis=1, keepdims=True)
+        linear_map = inverse @ moments
+        errors = (targets - features @ linear_map) / np.maximum(1 - leverage, 1e-3)
+        fits.append((np.sum(roots**2 * np.abs(errors)), linear_map, errors))
+    return min(fits, key=lambda fit: fit[0])[1:]
 
 
 def error_scale(errors: Floats, weights: Floats, share: float = 0.5) -> Floats:
@@ -120,7 +141,7 @@ def error_scale(errors: Floats, weights: Floats, share: float = 0.5) -> Floats:
     if len(errors) < 5:
         return np.ones(errors.shape[1], np.float32)
     stride = len(errors) // 3000 + 1
-    sizes, weights = np.abs(errors[::stride]), weights[::stride] + 1e-4
+    sizes, weights = np.abs(errors[::stride]), weights[::stride] + 2e-4
     quantile = np.quantile(sizes, share, axis=0, weights=weights, method="inverted_cdf")
     return np.maximum(quantile / STUDENT_QUANTILES[share], FINEST_SCALE)
 

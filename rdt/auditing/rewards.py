@@ -6,21 +6,22 @@ A surprising reward is often the very point of a task, so rewards get more benef
 import numpy as np
 
 from rdt.auditing.evidence import Actions, States
-from rdt.auditing.log import Conclusion, Log
+from rdt.auditing.log import LINEAR_ROUNDS, Conclusion, Log
 from rdt.auditing.mixture import Witness
 from rdt.auditing.network import Floats, Mask, Rows
-from rdt.auditing.predictor import OPENNESS, Context, Prediction, error_scale
+from rdt.auditing.predictor import FINEST_SCALE, OPENNESS, Context, Prediction, error_scale
 from rdt.auditing.track import Track
 
 NEIGHBOUR = 0.05  # the weight of merely agreeing with the last reward, or with the next
 FEW, FEW_BOTH_WAYS = 0.02, 0.005  # shares of the steps, below which surprises are taken as real
+STRETCH = 16
 ABSURD = 1000  # in σ
 
 
 class Rewards:
     def __init__(self, log: Log) -> None:
         data = log.data
-        self.log, self.model = log, log.predictor(3)
+        self.log, self.model = log, log.predictor(3, effort=0.6)
         self.track = track = Track(data.rewards[:, None], log.before[: log.steps])
         self.episodes = np.repeat(np.arange(data.episodes), data.lengths)
         self.endings = np.zeros(data.steps, np.intp)
@@ -34,27 +35,38 @@ class Rewards:
 
     def examine(self, number: int, states: States, actions: Actions) -> None:
         track, nearest = self.track, self._nearest_trusted()
+        errors = np.zeros(self.log.steps, np.float32)
         for turn in self.log.turns(number):
             rows, after = turn.rows, self.log.after[turn.rows]
             after = np.where(after < 0, rows, after)
             neighbours = nearest[rows]  # (n, 2)
             lesson, found = track.lesson(turn), neighbours >= 0
             nearby = track.screened(neighbours)[..., 0] * found
-            closeness = found / np.maximum(np.abs(neighbours - rows[:, None]), 1)
             features = np.column_stack(
                 [
                     *map(states.settled, (rows, after)),
                     *map(states.standing, (rows, after)),
-                    *(actions.settled(rows), nearby, closeness, nearby * closeness),
+                    *(actions.settled(rows), nearby),
                 ]
             ).astype(np.float32)
             if lesson:
                 self.pace = error_scale(lesson.targets - nearby[:, :1], lesson.trust)
-                lesson = lesson._replace(attention=np.maximum(lesson.attention, OPENNESS))
+                openness = OPENNESS * (2 * lesson.trust.mean() - 1)  # less, the more is corrupt
+                lesson = lesson._replace(attention=np.maximum(lesson.attention, openness))
             witnesses = [Witness(self.model(Context(features, self.endings[rows]), lesson))]
             if turn.hears_neighbours:
                 witnesses += [self._witness(nearby[:, [side]], found[:, side]) for side in (0, 1)]
             track.judge(turn, witnesses)
+            errors[rows] = np.abs(track.observed(rows) - witnesses[0].prediction.mean)[:, 0]
+        if number < LINEAR_ROUNDS:
+            self._trust_better_half(errors)
+
+    def _trust_better_half(self, errors: Floats) -> None:
+        """Least trimmed squares, to get started: one column gives the mixture too little to go
+        on. Trimming each stretch by itself keeps every phase of a task in view."""
+        stretches = np.pad(errors, (0, -len(errors) % STRETCH), "reflect").reshape(-1, STRETCH)
+        limits = np.repeat(np.median(stretches, axis=1), STRETCH)[: len(errors)]
+        self.track.doubt(errors > np.maximum(limits, FINEST_SCALE))
 
     def _witness(self, rewards: Floats, found: Mask) -> Witness:
         return Witness(Prediction(rewards, np.full_like(rewards, self.pace[0])), NEIGHBOUR * found)

@@ -34,6 +34,7 @@ def screen(column: Floats, before: Rows) -> Screened:
     if np.sum(rare & ~repeats) <= 0.3 * usable.sum():  # the column is not a continuous one
         return Screened(nothing, nothing, usable & (~rare | (counts[which] > len(column) / 10)))
 
+    rare &= visits[which] <= max(2, 5 * np.median(visits[which][rare]) - 3)
     zeros = usable & (column == 0)
     at = np.searchsorted(values, 0)
     beside = counts[max(at - 3, 0) : at + 4][values[max(at - 3, 0) : at + 4] != 0]
@@ -46,7 +47,9 @@ def screen(column: Floats, before: Rows) -> Screened:
         # A body comes to rest gently, where a sensor sticks in mid-motion.
         firsts = np.maximum.accumulate(np.where(repeats, 0, np.arange(len(column))))
         moving = moves[firsts] > np.maximum(2e-4 * column[rare].std(), 2e-5 * np.abs(column))
-        stuck = repeats & rare & moving
+        stuck = repeats & rare
+        if np.sum(stuck & moving) < 0.6 * stuck.sum():
+            stuck &= moving
 
     # A level far below all else is a code, such as -999.
     low, high = column[rare].min(), column[rare].max()

@@ -3,13 +3,12 @@
 import numpy as np
 
 from rdt.auditing.evidence import Actions
-from rdt.auditing.log import ABSENT, Conclusion, Log, blank
+from rdt.auditing.log import ABSENT, TRUSTED, WIDE, Conclusion, Log, blank
 from rdt.auditing.mixture import Witness
 from rdt.auditing.network import Floats, Rows
 from rdt.auditing.predictor import Context, Lesson, Prediction
 from rdt.auditing.track import Track
 
-WIDE = 100  # columns, from which one neighbour a side is all that there is time for
 ONE_SIDE = 0.2  # the weight of agreeing only with the past, or only with the future
 
 
@@ -17,7 +16,8 @@ class ContinuousStates:
     def __init__(self, log: Log) -> None:
         self.log, self.track = log, Track(log.observations, log.before)
         self.from_past, self.from_future = self.track.estimate.copy(), self.track.estimate.copy()
-        self.forward, self.backward, self.between = map(log.predictor, (3, 3, 5))
+        self.forward, self.backward = log.predictor(3, effort=0.6), log.predictor(3, effort=0.6)
+        self.between = log.predictor(5)
 
     def examine(self, number: int, actions: Actions) -> None:
         for turn in self.log.turns(number, finals=True):
@@ -26,8 +26,9 @@ class ContinuousStates:
             witnesses = [Witness(between)]
             if turn.hears_neighbours:
                 # A real jump, such as a reset or an impact, is confirmed by the steps after it.
-                witnesses.append(Witness(forward, ONE_SIDE * (self.log.before[rows] >= 0)))
-                witnesses.append(Witness(backward, ONE_SIDE * (self.log.after[rows] >= 0)))
+                for prediction, links in (forward, self.log.before), (backward, self.log.after):
+                    sound = self.standing(links[rows]) == TRUSTED
+                    witnesses.append(Witness(prediction, ONE_SIDE * sound))
             track.judge(turn, witnesses)
             self.from_past[rows] = track.mend(rows, forward)
             self.from_future[rows] = track.mend(rows, backward)
@@ -44,10 +45,12 @@ class ContinuousStates:
         both = np.hstack([earlier, later])
         both[edge] = 0
         between = self.between(Context(both, np.where(edge, 4, 2 * behind + ahead)), lesson)
-        # An episode's ends are too few to learn from: there, the two sides are simply multiplied.
-        share = 1 / (1 + (forward.scale[edge] / backward.scale[edge]) ** 2)
-        between.mean[edge] = share * forward.mean[edge] + (1 - share) * backward.mean[edge]
-        between.scale[edge] = np.sqrt(share) * forward.scale[edge]
+        # Some cases are too rare to learn well. There, the two sides are simply multiplied.
+        share = 1 / (1 + (forward.scale / backward.scale) ** 2)
+        scale = np.sqrt(share) * forward.scale
+        rare = edge | (np.log(between.scale / scale).mean(axis=1) > np.log(1.5))
+        between.mean[rare] = (share * forward.mean + (1 - share) * backward.mean)[rare]
+        between.scale[rare] = scale[rare]
         return [between, forward, backward]
 
     def past(self, rows: Rows) -> Floats:
@@ -65,7 +68,7 @@ class ContinuousStates:
         return self.track.standard(self.track.estimate[rows])
 
     def standing(self, rows: Rows) -> Rows:
-        return np.where(rows < 0, ABSENT, self.track.scores[rows] > 0)
+        return np.where(rows < 0, ABSENT, self.track.doubted[rows])
 
     def conclude(self) -> Conclusion:
         return self.track.conclude()

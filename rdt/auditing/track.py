@@ -13,6 +13,8 @@ from rdt.datasets.trajectories import unusable
 
 # In σ: how far out the predictors see, and how far out values are told apart.
 REACH, HORIZON = 12.0, 1e4
+MATERIAL = 0.05  # in σ
+DOUBT = 0.3  # the share of a row's cells from which the row as a whole is doubted
 
 
 class Track:
@@ -29,15 +31,20 @@ class Track:
             )
             kept = ~(unusable(column) | found.dropped | found.stuck)
             self.estimate[:, at] = interpolate(column, kept)
-        self.spiked = self.missing(slice(None)).astype(np.float32)
-        self.noisy = np.zeros(len(given), np.float32)
-        self.scores = np.where(self.spiked.any(axis=1), CERTAIN, -CERTAIN).astype(np.float32)
-        self.mixture = Mixture(np.ptp(self.estimate, axis=0) > 0)
+        self.varying = np.ptp(self.estimate, axis=0) > 0
+        self.doubt(np.zeros(len(given), np.bool_))
         self.centre, self.spread = np.zeros_like(given[0]), np.ones_like(given[0])
         self.measured = False
 
     def missing(self, rows: Rows | slice) -> Mask:
         return self.unusable[rows] | self.dropped[rows] | self.stuck[rows]
+
+    def doubt(self, noisy: Mask) -> None:
+        """Starts afresh, doubting only those rows (N,), and what is missing."""
+        missing, self.mixture = self.missing(slice(None)), Mixture(self.varying)
+        self.noisy, self.spiked = noisy.astype(np.float32), missing.astype(np.float32)
+        self.scores = np.where(noisy | missing.any(axis=1), CERTAIN, -CERTAIN).astype(np.float32)
+        self.doubted = self.noisy + self.spiked.mean(axis=1) > DOUBT
 
     def trust(self, rows: Rows) -> Floats:
         return np.maximum(1 - self.noisy[rows, None] - self.spiked[rows], 0)
@@ -50,7 +57,7 @@ class Track:
         # A column may move only in the rare rows that an early round doubts.
         spread = np.max([spread, 0.1 * values.std(0, np.float64), 1e-5 * np.abs(centre)], axis=0)
         spread = np.where(spread > 1e-20, spread, 1).astype(np.float32)
-        if self.measured:
+        if self.mixture.learned:
             self.mixture.rescale(np.minimum(self.spread / spread, 1e3))
         self.centre, self.spread, self.measured = centre.astype(np.float32), spread, True
 
@@ -79,7 +86,7 @@ class Track:
         if turn.measures:
             self.measure(rows)
         attention = np.maximum(trust, np.float32(OPENNESS) * self.dropped[rows])
-        return Lesson(self.observed(rows), self.screened(rows), trust, attention, turn.updates)
+        return Lesson(self.observed(rows), self.screened(rows), trust, attention, turn.portion)
 
     def judge(self, turn: Turn, witnesses: Sequence[Witness], hints: Floats | float = 0.0) -> None:
         rows, best = turn.rows, witnesses[0].prediction
@@ -90,21 +97,32 @@ class Track:
         if turn.learns:
             self.mixture.learn(values, best, verdict, missing)
         self.scores[rows], self.noisy[rows], self.spiked[rows] = verdict
+        self.doubted[rows] = verdict.noisy + verdict.spiked.mean(axis=1) > DOUBT
+        if turn.learns:
+            sure = self.trust(rows) > 0.5
+            low = values.min(axis=0, where=sure, initial=HORIZON)
+            high = values.max(axis=0, where=sure, initial=-HORIZON)
+            self.limits = np.minimum(low, high), np.maximum(low, high)  # with none sure, no limit
         self.estimate[rows] = self.mend(rows, best)
 
     def mend(self, rows: Rows, prediction: Prediction) -> Floats:
-        """Those rows in raw units, moved towards `prediction` as far as they are doubted."""
+        """Those rows in raw units, moved towards `prediction` as far as they are doubted, and
+        kept within the range of the trusted values."""
         verdict = Verdict(self.scores[rows], self.noisy[rows], self.spiked[rows])
         mended = self.mixture.mend(self.observed(rows), prediction, verdict)
+        mended = np.where(self.trust(rows) > 0.5, mended, np.clip(mended, *self.limits))
         return mended * self.spread + self.centre
 
     def _acquit(self, rows: Rows, best: Prediction) -> None:
         """Clears the columns whose zeros or repeats are what the predictions expected."""
-        surprise = np.minimum(np.abs(self.observed(rows) - best.mean) / best.scale, 5)
+        errors = np.abs(self.observed(rows) - best.mean)
+        surprise = np.minimum(errors / best.scale, 5)
         usual = np.average(surprise, 0, self.trust(rows) + 1e-9)
         for suspects in (self.dropped, self.stuck):
-            theirs = np.average(surprise, 0, suspects[rows] + 1e-9)
-            suspects[:, theirs < 1.5 * usual] = False
+            theirs, material = (
+                np.average(each, 0, suspects[rows] + 1e-9) for each in (surprise, errors > MATERIAL)
+            )
+            suspects[:, (theirs < 1.25 * usual) | (material < 0.4)] = False
 
     def conclude(self) -> Conclusion:
         flagged = np.flatnonzero(self.scores > 0)
