@@ -75,7 +75,6 @@ class Mixture:
         variance = best.scale**2 + np.maximum(self.noise_variance, floor)
         squares = np.minimum((values - best.mean - self.noise_mean) ** 2 / variance, 1e4)
         noise = -0.5 * ((squares + np.log(2 * np.pi * variance)) * present).sum(axis=1)
-        noise -= CERTAIN * (ordinary | ~self.varying).all(axis=1)  # noise leaves no value exact
         noise += hints + math.log(self.noise_rate / (1 - self.noise_rate))
 
         without, gains = np.array(healthy, np.float64), np.array(quiet, np.float64)

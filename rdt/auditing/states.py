@@ -3,13 +3,15 @@
 import numpy as np
 
 from rdt.auditing.evidence import Actions
-from rdt.auditing.log import ABSENT, TRUSTED, WIDE, Conclusion, Log, blank
+from rdt.auditing.log import ABSENT, WIDE, Conclusion, Log, blank
 from rdt.auditing.mixture import Witness
-from rdt.auditing.network import Floats, Rows
+from rdt.auditing.network import Floats, Mask, Rows
 from rdt.auditing.predictor import Context, Lesson, Prediction
 from rdt.auditing.track import Track
 
 ONE_SIDE = 0.2  # the weight of agreeing only with the past, or only with the future
+LIKE_OTHER_ENDS = 0.01  # and of merely starting, or ending, as other episodes do
+PACE = 2.0
 
 
 class ContinuousStates:
@@ -24,12 +26,11 @@ class ContinuousStates:
             rows, track = turn.rows, self.track
             between, forward, backward = self._predict(rows, actions, track.lesson(turn))
             witnesses = [Witness(between)]
-            if turn.hears_neighbours:
-                # A real jump, such as a reset or an impact, is confirmed by the steps after it.
-                for prediction, links in (forward, self.log.before), (backward, self.log.after):
-                    sound = self.standing(links[rows]) == TRUSTED
-                    witnesses.append(Witness(prediction, ONE_SIDE * sound))
-            track.judge(turn, witnesses)
+            # A real jump, such as a reset or an impact, is confirmed by the steps after it.
+            weights = np.array([ONE_SIDE * turn.hears_neighbours, 0, LIKE_OTHER_ENDS], np.float32)
+            for prediction, links in (forward, self.log.before), (backward, self.log.after):
+                witnesses.append(Witness(prediction, weights[self.standing(links[rows])]))
+            track.judge(turn, witnesses, smooth=self._smooth(rows))
             self.from_past[rows] = track.mend(rows, forward)
             self.from_future[rows] = track.mend(rows, backward)
 
@@ -52,6 +53,21 @@ class ContinuousStates:
         between.mean[rare] = (share * forward.mean + (1 - share) * backward.mean)[rare]
         between.scale[rare] = scale[rare]
         return [between, forward, backward]
+
+    def _smooth(self, rows: Rows) -> Mask:
+        """Cells that keep to their column's pace on either side, whatever the predictions say."""
+        smooth = np.zeros((len(rows), self.from_past.shape[1]), np.bool_)
+        for estimates, links in (
+            (self.from_past, self.log.before),
+            (self.from_future, self.log.after),
+        ):
+            near, far = estimates[links[rows]], estimates[links[links[rows]]]
+            known = (links[rows] >= 0) & (links[links[rows]] >= 0)
+            step = np.abs(np.nan_to_num(self.track.given[rows]) - near)
+            smooth |= known[:, None] & (
+                step <= PACE * np.abs(near - far) + 0.02 * self.track.spread
+            )
+        return smooth
 
     def past(self, rows: Rows) -> Floats:
         return self._side(self.from_past, self.log.before, rows)

@@ -12,7 +12,7 @@ from rdt.auditing.screening import interpolate, screen
 from rdt.datasets.trajectories import unusable
 
 # In σ: how far out the predictors see, and how far out values are told apart.
-REACH, HORIZON = 12.0, 1e4
+REACH, HORIZON = 30.0, 1e4
 MATERIAL = 0.05  # in σ
 DOUBT = 0.3  # the share of a row's cells from which the row as a whole is doubted
 
@@ -88,12 +88,21 @@ class Track:
         attention = np.maximum(trust, np.float32(OPENNESS) * self.dropped[rows])
         return Lesson(self.observed(rows), self.screened(rows), trust, attention, turn.portion)
 
-    def judge(self, turn: Turn, witnesses: Sequence[Witness], hints: Floats | float = 0.0) -> None:
+    def judge(
+        self,
+        turn: Turn,
+        witnesses: Sequence[Witness],
+        hints: Floats | float = 0.0,
+        smooth: Mask | bool = False,
+    ) -> None:
+        """`hints` (n,) are log odds of noise from other evidence. `smooth` cells are no spikes."""
         rows, best = turn.rows, witnesses[0].prediction
         if turn.acquits:
             self._acquit(rows, best)
         values, missing = self.observed(rows), self.missing(rows)
-        verdict = self.mixture.judge(values, witnesses, missing, self.levels[rows], hints)
+        exact = self.levels[rows] | ~self.varying
+        hints = hints - np.float32(CERTAIN) * exact.all(axis=1)  # noise leaves no value exact
+        verdict = self.mixture.judge(values, witnesses, missing, exact | smooth, hints)
         if turn.learns:
             self.mixture.learn(values, best, verdict, missing)
         self.scores[rows], self.noisy[rows], self.spiked[rows] = verdict
