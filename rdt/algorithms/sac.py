@@ -18,8 +18,6 @@ from rdt.units import Shapes
 
 Spec = TypeVar("Spec", bound=SACSpec)
 
-EDGE = 0.999  # logged actions are cloned as if no further out than this, where tanh can reach
-
 
 class TanhGaussian(NamedTuple):
     """The distribution of tanh(u), for a Gaussian u.
@@ -34,16 +32,10 @@ class TanhGaussian(NamedTuple):
         """Differentiable actions (*counts, ..., A), and their log-densities (*counts, ...)."""
         noise = torch.randn(*counts, *self.mean.shape, device=self.mean.device)
         unsquashed = self.mean.addcmul(noise, self.log_std.exp())
-        return unsquashed.tanh(), self._log_density(unsquashed, noise)
-
-    def log_density(self, actions: Tensor) -> Tensor:
-        unsquashed = actions.clamp(-EDGE, EDGE).atanh()
-        return self._log_density(unsquashed, (unsquashed - self.mean) / self.log_std.exp())
-
-    def _log_density(self, unsquashed: Tensor, noise: Tensor) -> Tensor:
         # log(1 − tanh² u) is 2(log 2 − u − softplus(−2u)), which stays finite where tanh is 1.
         terms = 2 * (unsquashed + F.softplus(-2 * unsquashed)) - noise.square() / 2 - self.log_std
-        return terms.sum(-1) - noise.shape[-1] * math.log(4 * math.sqrt(2 * math.pi))
+        constant = noise.shape[-1] * math.log(4 * math.sqrt(2 * math.pi))
+        return unsquashed.tanh(), terms.sum(-1) - constant
 
 
 class GaussianActor(Actor):
@@ -94,10 +86,6 @@ class SAC(ActorCritic[Spec]):
     def temperature(self) -> Tensor:
         return self.log_temperature.detach().exp()
 
-    def phase(self, step: int) -> bool:
-        """Whether this update clones the log."""
-        return step <= self.spec.cloning * self.spec.steps
-
     def update(self, phase: Hashable) -> dict[str, Tensor]:
         batch = self.data.draw_transitions(self.spec.batch_size)
         policy = self.actor(batch.states)
@@ -108,10 +96,7 @@ class SAC(ActorCritic[Spec]):
             self.log_temperature * (entropy.detach() + actions.shape[1])
         )
 
-        if phase:
-            worth = policy.log_density(batch.actions)
-        else:
-            worth = self.pessimistic(self.critics(batch.states, actions))
+        worth = self.pessimistic(self.critics(batch.states, actions))
         actor_loss = -worth.mean() - self.temperature * entropy
         actor_loss = self.regularised(actor_loss, batch.states, policy)
         self.actor_optimiser.step(actor_loss)

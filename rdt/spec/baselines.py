@@ -74,13 +74,6 @@ class RIQLSpec(IQLSpec):
 
 
 class SACSpec(ActorCriticSpec):
-    cloning: float = Field(
-        0.0,
-        ge=0,
-        le=1,
-        description="The share of the run for which the policy imitates the log, before it "
-        "follows the critics.",
-    )
     temperature: float = Field(
         1.0, gt=0, description="α, the weight of the policy's entropy, before it is tuned."
     )

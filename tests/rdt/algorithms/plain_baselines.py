@@ -170,12 +170,7 @@ class PlainSAC(Plain):
 
         losses = []
         for row, (action, log_density) in zip(rows, drawn, strict=True):
-            if self.count < self.spec.cloning * self.spec.steps:
-                squashed = TransformedDistribution(self.gaussian(self.states[row]), TanhTransform())
-                worth = squashed.log_prob(self.actions[row].double().clamp(-0.999, 0.999)).sum()
-            else:
-                worth = self.low(self.q(self.states[row], action))
-            losses.append(self.alpha() * log_density - worth)
+            losses.append(self.alpha() * log_density - self.low(self.q(self.states[row], action)))
         return {
             "actor_loss": self.descend("actor", mean(losses) + self.actor_extra(rows)),
             "critic_loss": self.descend("critics", mean(self.critic_losses(rows))),

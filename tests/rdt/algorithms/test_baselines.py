@@ -18,7 +18,7 @@ VALUES = SMALL | {"target_rate": 0.3, "discount": 0.9, "critic_learning_rate": 0
 IQL = VALUES | {"algo": "iql", "dropout": 0, "beta_advantage": 12}
 RIQL = IQL | {"algo": "riql", "quantile": 0.3, "huber_threshold": 0.7}
 RIQL |= {"lowest_value": 0.5, "highest_value": 1.4}
-SAC = VALUES | {"temperature": 0.3, "critics": 3, "cloning": 0.25}
+SAC = VALUES | {"temperature": 0.3, "critics": 3}
 CQL = SAC | {"algo": "cql", "critics": 2, "conservatism": 2, "action_samples": 2}
 UWMSG = SAC | {"algo": "uwmsg", "uncertainty_scale": 60, "reward_scale": 2}
 RORL = SAC | {"algo": "rorl", "layers": 2, "critic_layers": 2, "state_samples": 3}
@@ -117,7 +117,6 @@ def test_a_saturated_action_keeps_a_finite_density():
     actions, log_densities = policy.sample(5)
     assert actions.abs().eq(1).all()
     assert log_densities.isfinite().all()
-    assert policy.log_density(torch.tensor([[1.0, -3.0]])).isfinite().all()
 
 
 @pytest.mark.parametrize("algo", ["cql", "uwmsg", "rorl"])
@@ -141,7 +140,7 @@ def test_discrete_actions_are_refused_by_methods_that_cannot_take_them(algo):
         ("riql", "hopper", "all:random", {"huber_threshold": 100, "critics": 3}),
         ("riql", "walker2d", "reward:adversarial", {"huber_threshold": 1 / 9, "quantile": 0.1}),
         ("riql", "door", "state:random", {"huber_threshold": 1, "highest_value": None}),
-        ("cql", "hopper", "none", {"conservatism": 10, "learning_rate": 3e-5, "cloning": 0}),
+        ("cql", "hopper", "none", {"conservatism": 10, "learning_rate": 3e-5}),
         ("uwmsg", "walker2d", "reward:random", {"uncertainty_scale": 0.3, "critics": 10}),
         ("rorl", "hopper", "none", {"ood_weight": 0.5, "ood_decay": 1e-6, "layers": 3}),
     ],
