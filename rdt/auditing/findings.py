@@ -24,6 +24,7 @@ class EpisodeFaults(NamedTuple):
     episode: int
     share: float  # of its steps, those with any flag
     counts: dict[Element, int]
+    name: str  # its id in the log, or else its number
 
 
 class ColumnFaults(NamedTuple):
@@ -31,6 +32,7 @@ class ColumnFaults(NamedTuple):
     column: int
     share: float  # of all steps, those where this column is at fault
     count: int
+    name: str  # in the log, or else its number
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,10 @@ class Findings:
         """The columns at fault in one step."""
         return np.flatnonzero(self.cells[element][row]).tolist()
 
+    def names(self, element: Element, row: int) -> list[str]:
+        """The same by their names in the log, if it has any."""
+        return [self.given.column_name(element, column) for column in self.columns(element, row)]
+
     def worst_episodes(self, count: int = 10) -> list[EpisodeFaults]:
         """The episodes with the largest share of flagged steps, leaving out those with none."""
 
@@ -68,7 +74,12 @@ class Findings:
         counts = {element: totals(flags) for element, flags in self.flags.items()}
         shares = totals(np.any(list(self.flags.values()), axis=0)) / self.given.lengths
         return [
-            EpisodeFaults(at, float(shares[at]), {each: int(counts[each][at]) for each in counts})
+            EpisodeFaults(
+                at,
+                float(shares[at]),
+                {each: int(counts[each][at]) for each in counts},
+                self.given.episode_name(at),
+            )
             for at in np.argsort(-shares, kind="stable")[:count].tolist()
             if shares[at]
         ]
@@ -76,7 +87,9 @@ class Findings:
     def worst_columns(self, count: int = 10) -> list[ColumnFaults]:
         """The columns that are most often at fault, leaving out those that never are."""
         columns = [
-            ColumnFaults(element, column, total / len(cells), total)
+            ColumnFaults(
+                element, column, total / len(cells), total, self.given.column_name(element, column)
+            )
             for element, cells in self.cells.items()
             for column, total in enumerate(cells.sum(axis=0).tolist())
             if total

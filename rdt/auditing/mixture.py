@@ -16,9 +16,8 @@ from rdt.auditing.predictor import DEGREES, Prediction
 
 LOG_STUDENT_PEAK = float(np.log(3 / 8))  # with four degrees of freedom
 JOLT, JOLT_SHARE = 3.0, 0.05  # real events, such as contacts, widen all of a row's errors at once
-FAINTEST_NOISE = 0.1
 SMALLEST_SPIKE, SPIKE_SCALE = 4.0, 5.0
-EASY, ALLOWANCE = 0.5, 0.015
+ALLOWANCE = 0.015  # the share of rows that may look noisy through the predictions' own failures
 LEAST_RATE = 1e-4
 CERTAIN = 1000.0  # the log odds of a value that is plainly missing
 
@@ -37,12 +36,15 @@ class Verdict(NamedTuple):
 
 
 class Mixture:
-    def __init__(self, varying: Mask) -> None:
+    def __init__(self, varying: Mask, faintest: float) -> None:
+        """`faintest` is the least noise to look for."""
         self.varying, columns = varying, len(varying)
         self.learned = False
         self.noise_rate = 0.4  # suspicion fades more surely than it grows
         self.noise_mean = np.zeros(columns, np.float32)
         self.noise_variance = np.full(columns, 0.5, np.float32)
+        self.faintest, self.least_variance = faintest, 0.0
+        self.noised = varying  # the columns that the noise reaches
         self.spike_rates = np.full(columns, 0.01 / columns, np.float32)
 
     def judge(
@@ -71,8 +73,7 @@ class Mixture:
             healthy.append(log_density.sum(axis=1) + np.log(np.float32(weight) + 1e-30))
             quiet.append(np.log1p(odds).sum(axis=1))
             spiked.append(odds / (1 + odds))
-        floor = np.maximum(FAINTEST_NOISE**2, 0.25 * np.quantile(self.noise_variance, 0.75))
-        variance = best.scale**2 + np.maximum(self.noise_variance, floor)
+        variance = best.scale**2 + np.maximum(self.noise_variance, self.least_variance)
         squares = np.minimum((values - best.mean - self.noise_mean) ** 2 / variance, 1e4)
         noise = -0.5 * ((squares + np.log(2 * np.pi * variance)) * present).sum(axis=1)
         noise += hints + math.log(self.noise_rate / (1 - self.noise_rate))
@@ -91,13 +92,15 @@ class Mixture:
         )
 
     def learn(self, values: Floats, best: Prediction, verdict: Verdict, missing: Mask) -> None:
-        self.learned, present = True, ~missing
+        present = ~missing
         seen = present.any(axis=1)
         # Faults strike easy rows as often as hard ones. The predictions' own failures do not.
         vagueness = np.log(best.scale).sum(axis=1)
-        easy = seen & (vagueness <= np.quantile(vagueness, EASY))
+        easy = seen & (vagueness <= np.median(vagueness))
         overall, if_easy = (verdict.noisy[rows].sum() / (rows.sum() + 1) for rows in (seen, easy))
-        rate = min(overall, (overall + if_easy) / 2) - ALLOWANCE
+        rate = (overall + min(overall, if_easy)) / 2 - ALLOWANCE - 3 / len(seen)
+        if self.learned:  # noise that can seldom be pointed to is only a way of fitting the tails
+            rate = min(rate, 3 * np.mean(verdict.noisy > 0.5))
         self.noise_rate = float(np.clip(rate, LEAST_RATE, 0.6))
         spikes = (verdict.spiked * present).sum(axis=0) / (present.sum(axis=0) + 1)
         self.spike_rates = np.clip((spikes + spikes.mean()) / 2, LEAST_RATE / len(spikes), 0.5)
@@ -111,6 +114,16 @@ class Mixture:
         excess = (errors - self.noise_mean) ** 2 - 1.3 * best.scale**2
         self.noise_variance = np.maximum(((weights * excess).sum(axis=0) + 2) / total, 0)
         self.noise_variance *= self.varying
+        # Noise that spares most columns, or is lost in every column's error, is too easy to find
+        # in a healthy log.
+        closest = np.median(best.scale, axis=0).min(where=self.varying, initial=1)
+        usual = np.quantile(self.noise_variance, 0.75)
+        self.least_variance = float(max(self.faintest**2, 0.25 * usual, 1.5 * closest**2))
+        sound = np.maximum(1 - verdict.noisy[:, None] - verdict.spiked, 0) * closeness**3
+        if_noisy, if_sound = (np.average(errors**2, 0, each + 1e-9) for each in (weights, sound))
+        material = self.noise_variance > 0.02 * self.noise_variance.mean()
+        self.noised = material & (if_noisy > 1.5 * if_sound)
+        self.learned = True
 
     def rescale(self, factors: Floats) -> None:
         self.noise_mean *= factors
@@ -118,15 +131,11 @@ class Mixture:
 
     def mend(self, values: Floats, prediction: Prediction, verdict: Verdict) -> Floats:
         """The posterior mean: where the prediction is vague, or the fault is, little changes."""
-        mean, scale = prediction
-        gain = self.noise_variance / (self.noise_variance + self._error_variance(scale))
+        mean, scale = prediction  # its variance is twice the squared scale
+        gain = self.noise_variance / (self.noise_variance + 2 * scale**2)
         denoising = gain * (mean - values) - (1 - gain) * self.noise_mean
         noisy = np.minimum(verdict.noisy[:, None], 1 - verdict.spiked)
         return values + noisy * denoising + verdict.spiked * (mean - values)
-
-    @staticmethod
-    def _error_variance(scale: Floats) -> Floats:
-        return 2 * scale**2
 
 
 def _student(errors: Floats, scale: Floats) -> Floats:

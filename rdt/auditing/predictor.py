@@ -13,7 +13,7 @@ RIDGES = (0.1, 5.0, 500.0)  # in rows
 # Attention that a doubted value may keep. Faults strike anywhere, and the loss shrugs them off.
 # Real events recur in the same surroundings, so the network learns them, and the doubt lifts.
 OPENNESS = 0.1
-BLIND = 0.25
+BLIND = 0.25  # the share of trusted values below which a case cannot tell its own error
 HELD_OUT = 10  # the network never trains on one row in so many
 
 
@@ -37,6 +37,7 @@ class Lesson(NamedTuple):
     trust: Floats  # (n, C)
     attention: Floats  # (n, C) the network's weights
     portion: float  # of the network's training, to be done now
+    curiosity: float = 0.0  # the least weight for the network's mean, whatever that of its scale
 
 
 class Predictor:
@@ -65,8 +66,8 @@ class Predictor:
             inputs = np.column_stack([context.features @ self.whitener, kinds])
             sight = ~self.blind[context.cases, None]
             if lesson:
-                errors = (lesson.given - mean) / scale
-                self._train(self.network, inputs, errors, lesson.attention * sight, lesson.portion)
+                seen = lesson._replace(attention=lesson.attention * sight)
+                self._train(self.network, inputs, (lesson.given - mean) / scale, seen)
             shift, log_scale = np.split(self.network(inputs) * sight, 2, axis=1)
             mean, scale = mean + scale * shift, scale * _bounded_exp(log_scale)
             if lesson:  # a network is too sure of itself, by a factor that unseen rows reveal
@@ -96,9 +97,9 @@ class Predictor:
         self.scales[self.blind] = np.minimum(self.scales[self.blind], 4 * self.scales[0])
         return mean
 
-    def _train(
-        self, network: Network, inputs: Floats, errors: Floats, weights: Floats, portion: float
-    ) -> None:
+    def _train(self, network: Network, inputs: Floats, errors: Floats, lesson: Lesson) -> None:
+        weights = np.hstack([np.maximum(lesson.attention, lesson.curiosity), lesson.attention])
+
         def slope(outputs: Floats, rows: Rows) -> Floats:
             """Of the Student-t likelihood. The mean's is damped where the scale is small, or
             the easy rows would take the whole network (Seitzer et al. 2022)."""
@@ -108,12 +109,12 @@ class Predictor:
             pull = (DEGREES + 1) * z / (DEGREES + z * z)
             stretch = (1 - pull * z) / 2
             stretch[(log_scale < -4) & (stretch > 0)] = 0
-            return np.hstack([-pull / np.sqrt(scale) * weights[rows], stretch * weights[rows]])
+            return np.hstack([-pull / np.sqrt(scale), stretch]) * weights[rows]
 
         useful = weights.max(axis=1) > 0.01
         useful[::HELD_OUT] = False
         if useful.any():
-            network.train(inputs, np.flatnonzero(useful), slope, int(portion * self.updates))
+            network.train(inputs, np.flatnonzero(useful), slope, int(lesson.portion * self.updates))
 
 
 def _ridge(features: Floats, targets: Floats, roots: Floats) -> tuple[Floats, Floats]:

@@ -22,7 +22,7 @@ class Rewards:
     def __init__(self, log: Log) -> None:
         data = log.data
         self.log, self.model = log, log.predictor(3, effort=0.6)
-        self.track = track = Track(data.rewards[:, None], log.before[: log.steps])
+        self.track = track = Track(data.rewards[:, None], log.before[: log.steps], prizes=True)
         self.episodes = np.repeat(np.arange(data.episodes), data.lengths)
         self.endings = np.zeros(data.steps, np.intp)
         self.endings[data.starts[1:] - 1] = 1 + data.terminated
@@ -52,7 +52,8 @@ class Rewards:
             if lesson:
                 self.pace = error_scale(lesson.targets - nearby[:, :1], lesson.trust)
                 openness = OPENNESS * (2 * lesson.trust.mean() - 1)  # less, the more is corrupt
-                lesson = lesson._replace(attention=np.maximum(lesson.attention, openness))
+                attention = np.maximum(lesson.attention, openness)
+                lesson = lesson._replace(attention=attention, curiosity=1.0)
             witnesses = [Witness(self.model(Context(features, self.endings[rows]), lesson))]
             if turn.hears_neighbours:
                 witnesses += [self._witness(nearby[:, [side]], found[:, side]) for side in (0, 1)]
@@ -93,5 +94,5 @@ class Rewards:
         up, down = (np.mean((surprising & side)[inner]) for side in (surprises > 0, surprises < 0))
         if up + down < FEW and (up + down < FEW_BOTH_WAYS or min(up, down) < (up + down) / 4):
             absurd = (np.abs(surprises) > ABSURD) & (track.levels.mean() < 0.5)
-            track.scores[surprising & ~absurd] = -1
+            track.scores[surprising & ~absurd] = -3
         return track.conclude()

@@ -48,7 +48,8 @@ class ContinuousStates:
         between = self.between(Context(both, np.where(edge, 4, 2 * behind + ahead)), lesson)
         # Some cases are too rare to learn well. There, the two sides are simply multiplied.
         share = 1 / (1 + (forward.scale / backward.scale) ** 2)
-        scale = np.sqrt(share) * forward.scale
+        sharper = np.minimum(forward.scale, backward.scale)  # two vague sides say the same thing
+        scale = np.where(sharper < 0.5, np.sqrt(share) * forward.scale, sharper)
         rare = edge | (np.log(between.scale / scale).mean(axis=1) > np.log(1.5))
         between.mean[rare] = (share * forward.mean + (1 - share) * backward.mean)[rare]
         between.scale[rare] = scale[rare]
@@ -63,7 +64,7 @@ class ContinuousStates:
         ):
             near, far = estimates[links[rows]], estimates[links[links[rows]]]
             known = (links[rows] >= 0) & (links[links[rows]] >= 0)
-            step = np.abs(np.nan_to_num(self.track.given[rows]) - near)
+            step = np.abs(np.where(self.track.lost[rows], near, self.track.given[rows]) - near)
             smooth |= known[:, None] & (
                 step <= PACE * np.abs(near - far) + 0.02 * self.track.spread
             )

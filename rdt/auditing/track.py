@@ -9,7 +9,6 @@ from rdt.auditing.mixture import CERTAIN, Mixture, Verdict, Witness
 from rdt.auditing.network import Floats, Mask, Rows
 from rdt.auditing.predictor import OPENNESS, Lesson, Prediction
 from rdt.auditing.screening import interpolate, screen
-from rdt.datasets.trajectories import unusable
 
 # In σ: how far out the predictors see, and how far out values are told apart.
 REACH, HORIZON = 30.0, 1e4
@@ -20,28 +19,27 @@ DOUBT = 0.3  # the share of a row's cells from which the row as a whole is doubt
 class Track:
     """Every round judges the given values afresh, so any verdict or repair can be undone."""
 
-    def __init__(self, given: Floats, before: Rows) -> None:
-        self.given, self.unusable = given, unusable(given)
-        self.dropped, self.stuck, self.levels = np.empty((3, *given.shape), np.bool_)
-        self.estimate = np.empty_like(given)
+    def __init__(self, given: Floats, before: Rows, prizes: bool = False) -> None:
+        """With `prizes`, as among rewards, the large is likelier real and the faint is let be."""
+        self.faintest = 0.8 if prizes else 0.1
+        self.given, self.estimate = given, np.empty_like(given)
+        screened = np.empty((4, *given.shape), np.bool_)
         for at in range(given.shape[1]):
             column = given[:, at].copy()
-            self.dropped[:, at], self.stuck[:, at], self.levels[:, at] = found = screen(
-                column, before
-            )
-            kept = ~(unusable(column) | found.dropped | found.stuck)
-            self.estimate[:, at] = interpolate(column, kept)
+            screened[..., at] = found = screen(column, before, prizes)
+            self.estimate[:, at] = interpolate(column, ~(found.lost | found.dropped | found.stuck))
+        self.lost, self.dropped, self.stuck, self.levels = screened
         self.varying = np.ptp(self.estimate, axis=0) > 0
         self.doubt(np.zeros(len(given), np.bool_))
         self.centre, self.spread = np.zeros_like(given[0]), np.ones_like(given[0])
         self.measured = False
 
     def missing(self, rows: Rows | slice) -> Mask:
-        return self.unusable[rows] | self.dropped[rows] | self.stuck[rows]
+        return self.lost[rows] | self.dropped[rows] | self.stuck[rows]
 
     def doubt(self, noisy: Mask) -> None:
         """Starts afresh, doubting only those rows (N,), and what is missing."""
-        missing, self.mixture = self.missing(slice(None)), Mixture(self.varying)
+        missing, self.mixture = self.missing(slice(None)), Mixture(self.varying, self.faintest)
         self.noisy, self.spiked = noisy.astype(np.float32), missing.astype(np.float32)
         self.scores = np.where(noisy | missing.any(axis=1), CERTAIN, -CERTAIN).astype(np.float32)
         self.doubted = self.noisy + self.spiked.mean(axis=1) > DOUBT
@@ -65,19 +63,17 @@ class Track:
         return np.clip((values - self.centre) / self.spread, -reach, reach)
 
     def observed(self, rows: Rows) -> Floats:
-        """The given values, standardised, with estimates for those that cannot be used."""
-        return self.standard(self._replacing(self.unusable[rows], rows), HORIZON)
+        """The given values, standardised, with estimates for those that are lost."""
+        return self.standard(self._replacing(self.lost[rows], rows), HORIZON)
 
     def screened(self, rows: Rows) -> Floats:
         """The same, with estimates for all cells that are wrong on their own."""
         return self.standard(self._replacing(self.spiked[rows] > 0.5, rows))
 
     def _replacing(self, cells: Mask, rows: Rows) -> Floats:
-        return (
-            np.where(cells, self.estimate[rows], self.given[rows])
-            if cells.any()
-            else self.given[rows]
-        )
+        values = self.given[rows]
+        values[cells] = self.estimate[rows][cells] if cells.any() else 0
+        return values
 
     def lesson(self, turn: Turn) -> Lesson | None:
         if not turn.learns:
@@ -135,8 +131,7 @@ class Track:
 
     def conclude(self) -> Conclusion:
         flagged = np.flatnonzero(self.scores > 0)
-        variance = self.mixture.noise_variance
-        blame = self.noisy[flagged, None] * (variance > 0.02 * variance.mean())
+        blame = self.noisy[flagged, None] * self.mixture.noised
         blame += self.spiked[flagged]
         cells = np.zeros(self.given.shape, np.bool_)
         cells[flagged] = (blame > 0.5) | (blame == blame.max(axis=1, keepdims=True))
