@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rdt.auditing import Findings, audit
-    from rdt.datasets import Trajectories, load_dataset, save_dataset
+    from rdt.datasets import Trajectories, load_dataset, save_dataset, save_repaired
     from rdt.errors import InputError
     from rdt.policy import Policy, load_policy
     from rdt.training import train
@@ -22,6 +22,7 @@ __all__ = [
     "load_dataset",
     "load_policy",
     "save_dataset",
+    "save_repaired",
     "train",
 ]
 
@@ -34,6 +35,7 @@ _HOMES = {
     "load_dataset": "datasets",
     "load_policy": "policy",
     "save_dataset": "datasets",
+    "save_repaired": "datasets",
     "train": "training",
 }
 

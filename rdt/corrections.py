@@ -1,6 +1,8 @@
 """What a method changed in its data, and how well. Only this side ever sees the truth."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,10 @@ class CorrectionRecord:
     step: int
     starts: NDArray[np.int64]  # (E + 1,)
     elements: dict[Element, ElementRecord]
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns, by element
+
+    def column_name(self, element: str, column: int) -> str:
+        return self.names[element][column] if element in self.names else str(column)
 
 
 class Scorer:
@@ -107,8 +113,9 @@ def save_record(record: CorrectionRecord, path: Path) -> None:
         for name, array in vars(part).items()
         if array is not None
     }
+    header = {"format": FORMAT_VERSION, "step": record.step, "names": record.names}
     with replacing(path) as draft:
-        draft.write_bytes(save(arrays, {"format": str(FORMAT_VERSION), "step": str(record.step)}))
+        draft.write_bytes(save(arrays, {key: json.dumps(value) for key, value in header.items()}))
 
 
 def load_record(path: Path) -> CorrectionRecord:
@@ -126,4 +133,4 @@ def load_record(path: Path) -> CorrectionRecord:
         element, name = key.split("/")
         parts.setdefault(element, {})[name] = array
     elements = {each: ElementRecord(**parts[each]) for each in ELEMENTS if each in parts}
-    return CorrectionRecord(step, starts, elements)
+    return CorrectionRecord(step, starts, elements, json.loads(header.get("names", "{}")))

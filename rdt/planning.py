@@ -17,7 +17,7 @@ from rdt.tasks import Task, find_task, fit_to_task, simulator_missing
 
 LARGE_STEPS = 100_000  # a tenth of a MuJoCo set has at most 33,000 steps, a whole one 200,000
 AUDIT_HINT = " The audit repairs such values: --set audit=true."
-NOT_IDENTITY = {"dataset", "preset", "env", "device", "threads", "cuda_graph"}
+NOT_IDENTITY = {"dataset", "columns", "preset", "env", "device", "threads", "cuda_graph"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def plan_run(choices: Mapping[str, Any], check_env: bool = True) -> Plan:
     common = common_settings(choices)
     find_method(common.algo)  # a mistyped method is refused before any data is read
     dataset = locate(common.dataset)
-    survey = _survey_stored(dataset, source_version(dataset), common.env, check_env)
+    survey = _survey_stored(dataset, source_version(dataset), common.columns, common.env, check_env)
     return _plan(survey, {**choices, "dataset": dataset})
 
 
@@ -122,9 +122,11 @@ def _survey(data: Trajectories, env: str | None, check_env: bool) -> Survey:
 
 
 @lru_cache(maxsize=256)
-def _survey_stored(dataset: str, version: object, env: str | None, check_env: bool) -> Survey:
+def _survey_stored(
+    dataset: str, version: object, columns: str | None, env: str | None, check_env: bool
+) -> Survey:
     """`version` is there only to expire the cache."""
-    return _survey(load_dataset(dataset), env, check_env)
+    return _survey(load_dataset(dataset, columns=columns), env, check_env)
 
 
 def _digest(value: object) -> str:

@@ -42,6 +42,11 @@ class Policy:
         """The return asked for by default. None if the method takes none."""
         return self.conditioning.target_return if self.conditioning else None
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """By element, the names of the log's columns in the policy's order, if it had any."""
+        return self.units.names
+
     def reset(self, target_return: float | None = None) -> None:
         """Begin an episode."""
         self._episode = Rollout(self, 1, target_return, self._random)
@@ -55,7 +60,7 @@ class Policy:
         overrode the last action.
         """
         shapes = self.units.shapes
-        row = self.units.layout.flatten(observation)
+        row = self.units.flatten(observation)
         if row.shape != (shapes.state_size,):
             raise InputError(
                 f"The observation has {row.size} values, and the policy takes {shapes.state_size}."

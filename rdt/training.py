@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from rdt import hardware
 from rdt.algorithms.device_data import DeviceData
 from rdt.algorithms.learner import Learner
+from rdt.auditing.summary import audit_facts
 from rdt.checkpoint import (
     CHECKPOINT_FILE,
     Header,
@@ -71,7 +72,10 @@ def train(
     data: Trajectories | str | PathLike[str], *, listener: Listener = ignore, **choices: Any
 ) -> Result:
     """Train in this process. `choices` are a run's settings, such as `algo="dt", seed=1`."""
-    source = data if isinstance(data, Trajectories) else load_dataset(fspath(data))
+    columns = choices.get("columns")
+    if columns and isinstance(data, Trajectories):
+        raise InputError("This data has been read already. Give columns to what reads it.")
+    source = data if isinstance(data, Trajectories) else load_dataset(fspath(data), columns=columns)
     spec = plan_for(source, {**choices, "dataset": source.name}).spec
     return run(spec, source=source, listener=listener)
 
@@ -95,7 +99,7 @@ def run(
     listener(Stage("loading"))
     place = hardware.choose_device(device or spec.device)
     spec = spec.model_copy(update={"device": str(place)})
-    source = source or load_dataset(spec.dataset, listener)
+    source = source or load_dataset(spec.dataset, listener, columns=spec.columns)
     precision = hardware.choose_precision(spec.precision, place)
     checkpoint = None
     if folder and (folder / CHECKPOINT_FILE).exists():
@@ -246,6 +250,7 @@ class Loop:
             "steps": self.prepared.given.steps,
             **({"relabelled_steps": self.data.size} if self.origins else {}),
             "corrupted": {each: int(mask.sum()) for each, mask in self.prepared.masks.items()},
+            **(audit_facts(self.prepared.findings) if self.prepared.findings else {}),
             "parameters": sum(each.numel() for each in self.learner.actor.parameters()),
             **(asdict(conditioning) if conditioning else {}),
         }
@@ -258,7 +263,8 @@ class Loop:
         self.policy().save(self.folder / POLICY_FOLDER, overwrite=True)
         if self.scorers:
             parts = {each: one.record(*self.rewritten(each)) for each, one in self.scorers.items()}
-            record = CorrectionRecord(self.step, self.prepared.given.starts, parts)
+            given = self.prepared.given
+            record = CorrectionRecord(self.step, given.starts, parts, given.names)
             save_record(record, self.folder / RECORD_FILE)
 
         generators = hardware.generators(self.data.device)

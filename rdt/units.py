@@ -1,12 +1,13 @@
 """Converting between the raw units of a log and the units that networks work in."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rdt.datasets import Discrete, ObservationLayout, Trajectories
+from rdt.errors import InputError
 
 FEWEST_TIMESTEPS = 1020  # the paper's embedding table
 MOST_TIMESTEPS = 10_000  # later steps share the last embedding
@@ -33,6 +34,7 @@ class Units:
     action_origin: NDArray[Any]  # (A,) the middle of the bounds, or () the first id
     action_reach: NDArray[Any]  # (A,) half their distance, or () 1
     longest_episode: int
+    names: dict[str, list[str]] = field(default_factory=dict)  # by element, the log's columns
 
     @classmethod
     def of(cls, data: Trajectories) -> Self:
@@ -62,7 +64,17 @@ class Units:
             action_origin=origin,
             action_reach=reach,
             longest_episode=longest,
+            names={element: list(own) for element, own in data.names.items()},
         )
+
+    def flatten(self, observation: Any) -> NDArray[np.float32]:
+        """One observation as a row (S,). It may be a dictionary by the log's column names."""
+        names = self.names.get("state")
+        if names and hasattr(observation, "keys") and not self.layout.nested:
+            if missing := [name for name in names if name not in observation]:
+                raise InputError(f"The observation has no {missing[0]!r}. It needs {names}.")
+            observation = [observation[name] for name in names]
+        return self.layout.flatten(observation)
 
     def encode_states(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         return (observations - self.state_mean) / self.state_spread
@@ -93,6 +105,7 @@ class Units:
             action_origin=np.array(stored["action_origin"], action_type),
             action_reach=np.array(stored["action_reach"], action_type),
             longest_episode=stored["longest_episode"],
+            names=stored.get("names", {}),
         )
 
 

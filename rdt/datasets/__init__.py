@@ -10,6 +10,7 @@ from rdt.datasets.loading import (
     source_path,
     source_version,
 )
+from rdt.datasets.repaired import save_repaired, unused_target
 from rdt.datasets.spaces import (
     ActionSpace,
     Continuous,
@@ -38,8 +39,10 @@ __all__ = [
     "load_dataset",
     "locate",
     "save_dataset",
+    "save_repaired",
     "source_path",
     "source_version",
     "space_from_json",
     "space_to_json",
+    "unused_target",
 ]

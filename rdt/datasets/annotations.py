@@ -1,9 +1,10 @@
-"""What we record beside the arrays, in either format, so that a dataset reads back whole."""
+"""What we record beside the arrays, in any format, so that a dataset reads back whole."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from rdt.columns import Roles, find_columns
 from rdt.datasets.arrays import declare_actions
 from rdt.datasets.spaces import ObservationLayout, space_from_json, space_to_json
 from rdt.datasets.trajectories import Trajectories
@@ -22,17 +23,33 @@ def annotations_of(data: Trajectories) -> dict[str, Any]:
         "layout": data.layout.to_json(),
         "final_observations": data.final_observations is not None,
         "extras": data.extras,
+        "names": data.names,
     }
 
 
-def annotate(data: Trajectories, stored: Mapping[str, Any]) -> Trajectories:
-    """`data` as it was when `annotations_of` gave `stored`."""
+def says_more_than_columns(data: Trajectories) -> bool:
+    """Whether a plain table of `data` would read back as something else."""
+    names = {role: list(own) for role, own in data.names.items()}
+    try:
+        found = find_columns([name for own in names.values() for name in own], {}) if names else {}
+    except InputError:
+        return True
+    flat = data.layout.parts == (((), (data.layout.size,)),)
+    return bool(data.env_id or data.extras or data.space_declared or not flat or found != names)
+
+
+def annotate(
+    data: Trajectories, stored: Mapping[str, Any], mapping: Roles | None = None
+) -> Trajectories:
+    """`data` as it was when `annotations_of` gave `stored`, unless `mapping` reads it otherwise."""
     if stored["version"] > VERSION:
         raise InputError(
             f"It was written by a newer RDT Workbench (format {stored['version']}; this one reads "
             f"up to {VERSION}). Upgrade to read it."
         )
     layout = ObservationLayout.from_json(stored["layout"])
+    if (mapping or {}).keys() & {"state", "action", "action_kind"}:
+        return replace(data, env_id=data.env_id or stored["env_id"], extras=dict(stored["extras"]))
     if layout.size != data.layout.size:
         raise InputError(
             f"Its observations have {data.layout.size} values, but were written as {layout}. "
@@ -45,4 +62,4 @@ def annotate(data: Trajectories, stored: Mapping[str, Any]) -> Trajectories:
         layout=layout,
         final_observations=data.final_observations if stored["final_observations"] else None,
         extras=dict(stored["extras"]),
-    )
+    ).named(data.names | stored.get("names", {}))

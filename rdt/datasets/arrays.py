@@ -5,13 +5,14 @@ and is read a block at a time, straight into float32.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rdt.datasets.episodes import arrange
 from rdt.datasets.spaces import (
     ActionSpace,
     Continuous,
@@ -22,11 +23,12 @@ from rdt.datasets.spaces import (
     leaves,
     space_from_gymnasium,
 )
-from rdt.datasets.trajectories import BLOCK, Trajectories
+from rdt.datasets.trajectories import BLOCK, FIELDS, Trajectories
 from rdt.errors import InputError
 
 MOST_STEPS = 50_000_000
 MOST_VALUES = 2_000_000_000  # 8 GB in float32
+MOST_BYTES = 16_000_000_000  # of a text file, or of one array
 MOST_ACTION_IDS = 65_536
 
 
@@ -46,11 +48,16 @@ def assemble(
     terminals: Any,
     timeouts: Any,
     *,
+    episodes: Any = None,
     next_observations: Any = None,
     action_space: Any = None,
+    dtype: Any = np.float32,
     **labels: Any,
 ) -> Trajectories:
-    """See `Trajectories.from_arrays`. `labels` are further fields of the result."""
+    """See `Trajectories.from_arrays`. `labels` are further fields of the result.
+
+    Only a copy that must lose no digits asks for another `dtype`.
+    """
     parts, left_out = numeric_parts(observations)
     layout = layout_of(parts)
     actions, rewards = _column("actions", actions), _column("rewards", rewards)
@@ -62,7 +69,11 @@ def assemble(
     _require_rows("actions", actions, steps)
     rewards = _one_per_step("rewards", rewards, steps)
 
-    ended, timed_out = _flags("terminals", terminals, steps), _flags("timeouts", timeouts, steps)
+    ended = end_flags("terminals", terminals, steps)
+    timed_out, ids = end_flags("timeouts", timeouts, steps), None
+    if episodes is not None:
+        ids = _one_per_step("episodes", np.asarray(episodes), steps)
+        timed_out = arrange({"episodes": ids}, {"episode": ["episodes"]}, ended | timed_out).ends
     starts = np.concatenate([[0], np.flatnonzero((ended | timed_out)[:-1]) + 1, [steps]])
     last = starts[1:] - 1
     notes = left_out_notes(left_out)
@@ -77,7 +88,7 @@ def assemble(
             f"observations has {logged:,} rows, for {steps:,} steps in {len(last):,} episodes. "
             "It needs one for each step, and may have one more at the end of every episode."
         )
-    rows, finals = read_rows(parts), None
+    rows, finals = read_rows(parts, dtype=dtype), None
     if logged > steps:
         extra = last + np.arange(len(last)) + 1
         rows, finals = np.delete(rows, extra, axis=0), rows[extra]
@@ -85,7 +96,7 @@ def assemble(
         following, _ = numeric_parts(next_observations)
         if layout_of(following) != layout or _length(following) != steps:
             raise InputError("next_observations must have the same shape as observations.")
-        finals = read_rows(following, last)
+        finals = read_rows(following, last, dtype)
 
     if not isinstance(action_space, ActionSpace | None):
         action_space = space_from_gymnasium(action_space)
@@ -93,14 +104,15 @@ def assemble(
     with np.errstate(over="ignore"):  # what overflows is refused by name, before training
         data = Trajectories(
             observations=rows,
-            actions=np.array(actions, np.int64) if whole else read_rows({(): actions}),
-            rewards=rewards.astype(np.float32),
+            actions=np.array(actions, np.int64) if whole else read_rows({(): actions}, dtype=dtype),
+            rewards=rewards.astype(dtype),
             starts=starts,
             terminated=ended[last],
             action_space=Continuous.within(math.inf, _width(actions)),
             layout=layout,
             final_observations=finals,
             notes=tuple(notes),
+            episode_ids=None if ids is None else ids[last].astype(str),
             **labels,
         )
     if action_space is not None:
@@ -112,6 +124,17 @@ def assemble(
     return replace(data, space_declared=False)
 
 
+def flat_columns(
+    data: Trajectories, masks: Mapping[Any, NDArray[np.bool_]]
+) -> dict[str, NDArray[Any]]:
+    """The inverse of `assemble`, under D4RL's names."""
+    columns = {name: getattr(data, name) for name in FIELDS.values()}
+    columns["terminals"], columns["timeouts"] = data.flags()
+    if data.final_observations is not None:
+        columns["next_observations"] = data.successors()[0]
+    return columns | {f"infos/corrupted/{element}": mask for element, mask in masks.items()}
+
+
 def declare_actions(data: Trajectories, space: ActionSpace) -> Trajectories:
     """The same actions, stored as members of `space`. Nothing is clipped or rounded."""
     actions = data.actions.reshape(data.steps, -1)
@@ -120,7 +143,7 @@ def declare_actions(data: Trajectories, space: ActionSpace) -> Trajectories:
     if isinstance(space, Continuous):
         if not all(low <= high for low, high in zip(space.low, space.high, strict=True)):
             raise InputError(f"The action bounds {space.low} must not exceed {space.high}.")
-        actions = actions.astype(np.float32, copy=False)
+        actions = actions.astype(data.observations.dtype, copy=False)
     else:
         if not 1 <= space.count <= MOST_ACTION_IDS:
             raise InputError(
@@ -169,11 +192,11 @@ def layout_of(parts: Mapping[Keys, Any]) -> ObservationLayout:
 
 
 def read_rows(
-    parts: Mapping[Keys, Any], only: NDArray[np.int64] | None = None
+    parts: Mapping[Keys, Any], only: NDArray[np.int64] | None = None, dtype: Any = np.float32
 ) -> NDArray[np.float32]:
     """The parts side by side in a new array (N, S); or `only` those rows, which are sorted."""
     length = _length(parts)
-    rows = np.empty((length if only is None else len(only), layout_of(parts).size), np.float32)
+    rows = np.empty((length if only is None else len(only), layout_of(parts).size), dtype)
     left = 0
     for part in parts.values():
         width = _width(part)
@@ -233,11 +256,13 @@ def _one_per_step(name: str, column: Any, steps: int) -> NDArray[Any]:
     return np.asarray(column).reshape(steps)
 
 
-def _flags(name: str, column: Any, steps: int) -> NDArray[np.bool_]:
+def end_flags(
+    name: str, column: Any, steps: int, row_name: Callable[[int], str] = "row {}".format
+) -> NDArray[np.bool_]:
     if column is None:
         return np.zeros(steps, np.bool_)
     flags = _one_per_step(name, _column(name, column), steps)
     if (other := (flags != 0) & (flags != 1)).any():
-        row = other.argmax()
-        raise InputError(f"{name} is {flags[row]:g} in row {row}. A flag must be 0 or 1.")
+        row = int(other.argmax())
+        raise InputError(f"{name} is {flags[row]:g} in {row_name(row)}. A flag must be 0 or 1.")
     return flags.astype(np.bool_)

@@ -1,6 +1,7 @@
 """D4RL's layout: one HDF5 file of flat columns."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -11,8 +12,11 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from rdt.columns import Roles, find_columns
 from rdt.datasets.annotations import KEY, annotate, annotations_of
-from rdt.datasets.arrays import assemble
+from rdt.datasets.arrays import assemble, flat_columns, numeric_parts
+from rdt.datasets.edits import edits
+from rdt.datasets.named import from_named
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
 from rdt.tasks.known import task_of_d4rl_name
@@ -22,40 +26,49 @@ TERMINALS = ("terminals", "terminations", "dones")
 TIMEOUTS = ("timeouts", "truncations")
 
 
-def read(path: Path) -> Trajectories:
+def read(path: Path, mapping: Roles, dtype: Any) -> Trajectories:
     with h5py.File(path, "r", rdcc_nbytes=0) as file:  # no cache: each chunk is read once
-        if missing := [name for name in REQUIRED if name not in file]:
-            raise InputError(
-                f"It has no {' or '.join(missing)}, only: {', '.join(list(file)[:12]) or 'nothing'}"
-                f". D4RL's layout has {', '.join(REQUIRED)}, terminals and timeouts."
-            )
-        terminals, timeouts = (
-            next((file[name] for name in names if name in file), None)
-            for names in (TERMINALS, TIMEOUTS)
-        )
-        data = assemble(
-            file["observations"],
-            file["actions"],
-            file["rewards"],
-            terminals,
-            timeouts,
-            next_observations=file.get("next_observations"),
-            env_id=_text(file.attrs.get("env_id")),
-            name=path.stem,
-        )
+        if mapping:
+            names = _array_names(file)
+            data = from_named(file, find_columns(names, mapping), mapping, names, dtype)
+        else:
+            data = _read_layout(file, dtype)
+        data = replace(data, env_id=_text(file.attrs.get("env_id")), name=path.stem)
         if KEY in file.attrs:
-            data = annotate(data, json.loads(file.attrs[KEY]))
+            data = annotate(data, json.loads(file.attrs[KEY]), mapping)
+        untimed = not mapping and not any(name in file for name in TIMEOUTS)
     # D4RL's own files do not record their environment, but their names give it away.
     task = None if data.env_id else task_of_d4rl_name(data.name)
     if task is not None and task.observation_size == data.layout.size:
         note = f"The file records no environment; by its name it is D4RL's, for {task.env_id}."
         data = replace(data, env_id=task.env_id, notes=(*data.notes, note))
-        if timeouts is None and task.episode_limit:
+        if untimed and task.episode_limit:
             return _cut(data, task.episode_limit)
-    if timeouts is None:
+    if untimed:
         note = "There is no timeouts column, so episodes end only at terminals."
         data = replace(data, notes=(*data.notes, note))
     return data
+
+
+def _read_layout(file: h5py.File, dtype: Any) -> Trajectories:
+    if missing := [name for name in REQUIRED if name not in file]:
+        raise InputError(
+            f"It has no {' or '.join(missing)}, only: {', '.join(list(file)[:12]) or 'nothing'}. "
+            f"D4RL's layout has {', '.join(REQUIRED)}, terminals and timeouts. Map other names "
+            "with --columns."
+        )
+    terminals, timeouts = (
+        next((file[name] for name in names if name in file), None)
+        for names in (TERMINALS, TIMEOUTS)
+    )
+    values, following = (file[name] for name in REQUIRED), file.get("next_observations")
+    return assemble(*values, terminals, timeouts, next_observations=following, dtype=dtype)
+
+
+def _array_names(file: h5py.Group) -> list[str]:
+    names: list[str] = []
+    file.visit(names.append)
+    return [name for name in names if isinstance(file[name], h5py.Dataset)]
 
 
 def write(data: Trajectories, path: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
@@ -63,13 +76,42 @@ def write(data: Trajectories, path: Path, masks: Mapping[Any, NDArray[np.bool_]]
         if data.env_id:
             file.attrs["env_id"] = data.env_id
         file.attrs[KEY] = json.dumps(annotations_of(data))
-        for name in REQUIRED:
-            file[name] = getattr(data, name)
-        file["terminals"], file["timeouts"] = data.flags()
-        if data.final_observations is not None:
-            file["next_observations"] = data.successors()[0]
-        for element, mask in masks.items():
-            file[f"infos/corrupted/{element}"] = mask
+        file.update(flat_columns(data, masks))
+
+
+def can_mend(path: Path) -> bool:
+    """Not if values lie in other files, where a copy would write to them too."""
+
+    def elsewhere(name: str, link: Any) -> bool | None:
+        if isinstance(link, h5py.ExternalLink):
+            return True
+        item = file.get(name)
+        return (isinstance(item, h5py.Dataset) and bool(item.is_virtual or item.external)) or None
+
+    with h5py.File(path, "r") as file:
+        return not file.visititems_links(elsewhere)
+
+
+def mend(
+    source: Path, path: Path, mapping: Roles, given: Trajectories, repaired: Trajectories
+) -> None:
+    shutil.copyfile(source, path)
+    with h5py.File(path, "r+") as file:
+        mend_group(file, mapping, given, repaired)
+
+
+def mend_group(
+    group: h5py.Group, mapping: Roles, given: Trajectories, repaired: Trajectories
+) -> None:
+    if mapping:
+        roles = find_columns(_array_names(group), mapping)
+    else:
+        roles = {"action": ["actions"], "reward": ["rewards"]}
+        for role, name in (("state", "observations"), ("next_state", "next_observations")):
+            if name in group:
+                roles[role] = ["/".join((name, *keys)) for keys in numeric_parts(group[name])[0]]
+    for edit in list(edits(group, roles, given, repaired)):
+        group[edit.name][...] = edit.applied(group[edit.name])
 
 
 def _text(attribute: Any) -> str | None:

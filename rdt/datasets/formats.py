@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,30 +10,54 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rdt.columns import Columns, parse_columns
 from rdt.datasets.catalogue import MINARI_ID, MINARI_METADATA, minari_root
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
 
-# By extension: the module in this package with the format's `read` and `write`.
-FORMATS = {".hdf5": "d4rl", ".h5": "d4rl", "": "minari_folder"}
-# How h5py, json and Minari, which checks with assertions, report a damaged file.
-DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, AssertionError)
+# By extension: the module in this package with the format's `read`, `write` and `mend`.
+FORMATS = {
+    ".hdf5": "d4rl",
+    ".h5": "d4rl",
+    ".csv": "csv_file",
+    ".tsv": "csv_file",
+    ".parquet": "parquet_file",
+    ".npz": "npz_file",
+    "": "minari_folder",
+}
+EXTENSIONS = ", ".join(filter(None, FORMATS))
+# How the libraries report a damaged file. Minari checks with assertions.
+DAMAGE = (
+    *(OSError, ValueError, LookupError, TypeError, RuntimeError, AssertionError),
+    *(BadZipFile, zlib.error, EOFError),
+)
 
 
-def read(path: Path) -> Trajectories:
+def format_of(path: Path, new: bool = False) -> ModuleType:
+    """A file that is there already, and has no known extension, is tried as HDF5."""
+    extension = path.suffix.lower()
+    if not new:
+        extension = (
+            "" if path.is_dir() else extension if extension and extension in FORMATS else ".h5"
+        )
+    return import_module(f"rdt.datasets.{FORMATS[extension]}")
+
+
+def read(path: Path, columns: Columns = None, dtype: Any = np.float32) -> Trajectories:
     if path.is_dir() and not (path / MINARI_METADATA).is_file():
         raise InputError(
             f"{path} is a folder, but not a Minari dataset: it has no {MINARI_METADATA}. Name "
-            "an HDF5 file, or one dataset's folder."
+            "a file, or one dataset's folder."
         )
-    extension = "" if path.is_dir() else path.suffix.lower()
-    known = extension in FORMATS and (extension or path.is_dir())
+    known = path.is_dir() or (path.suffix and path.suffix.lower() in FORMATS)
+    mapping = parse_columns(columns)
     try:
-        data: Trajectories = _format(extension if known else ".hdf5").read(path)
+        data: Trajectories = format_of(path).read(path, mapping, dtype)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ImportError as error:
@@ -45,10 +70,10 @@ def read(path: Path) -> Trajectories:
         remedy = (
             "It may be truncated or damaged: copy or download it again."
             if known
-            else "A dataset is an HDF5 file in D4RL's layout, or a Minari folder."
+            else f"A dataset is a Minari folder, or a file that ends in one of {EXTENSIONS}."
         )
         raise InputError(f"{path} cannot be read ({error}). {remedy}") from None
-    return data
+    return data if path.is_dir() else replace(data, name=path.stem)
 
 
 def destination(out: str | os.PathLike[str], force: bool = False) -> Path:
@@ -62,7 +87,7 @@ def destination(out: str | os.PathLike[str], force: bool = False) -> Path:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow a link)
     if path.suffix.lower() not in FORMATS:
         raise InputError(
-            f"No format has the extension {path.suffix!r}. Use .hdf5 for D4RL's layout, or no "
+            f"No format has the extension {path.suffix!r}. Use one of {EXTENSIONS}, or no "
             "extension for a Minari folder."
         )
     if path.is_dir() and not (path / MINARI_METADATA).is_file():
@@ -81,17 +106,28 @@ def save_dataset(
 ) -> Path:
     """Write all of it or nothing. `masks` go under `infos/corrupted`, which no reader loads."""
     path = destination(out, force)
+    with writing(path, force) as draft:
+        format_of(path, new=True).write(replace(data, name=name_at(path)), draft, masks or {})
+    return path
+
+
+def name_at(path: Path) -> str:
+    """What a dataset written there is called: in Minari's root, by its id."""
     root = minari_root().absolute()
-    name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
+@contextmanager
+def writing(path: Path, force: bool) -> Iterator[Path]:
+    """Yields a draft, which becomes the dataset at `path`."""
     try:
         with staged(path) as draft:
-            _format(path.suffix.lower()).write(replace(data, name=name), draft, masks or {})
+            yield draft
             destination(path, force)  # writing takes a while: the name may be taken by now
     except ImportError as error:
         raise InputError(f"Writing {path} needs a package that is missing: {error}") from None
     except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
         raise InputError(f"{path} could not be written: {error}") from None
-    return path
 
 
 @contextmanager
@@ -107,7 +143,3 @@ def staged(path: Path) -> Iterator[Path]:
         if os.path.lexists(path) and (path.is_dir() or draft.is_dir()):
             path.rename(Path(scratch, ".replaced"))  # only a file can replace another directly
         draft.replace(path)
-
-
-def _format(extension: str) -> ModuleType:
-    return import_module(f"rdt.datasets.{FORMATS[extension]}")

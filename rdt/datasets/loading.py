@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from pkgutil import resolve_name
 
+from rdt.columns import Columns
 from rdt.datasets.catalogue import (
     BUILT_IN,
     MINARI_ID,
@@ -85,16 +86,23 @@ def download_dataset(name: Name, progress: Listener | None = None) -> Path | Non
     return path
 
 
-def load_dataset(name: Name, progress: Listener | None = None) -> Trajectories:
-    """Read a built-in name, a path or a Minari id. A download tells `progress` of its bytes."""
+def load_dataset(
+    name: Name, progress: Listener | None = None, *, columns: Columns = None
+) -> Trajectories:
+    """Read a built-in name, a path or a Minari id. A download tells `progress` of its bytes.
+
+    `columns` says which columns hold what, as in {"state": ["x", "y"], "reward": "profit"}.
+    """
     name = locate(name)
     source = BUILT_IN.get(name)
+    if source and columns:
+        raise InputError(f"{name} is built in, and needs no mapping. Leave out --columns.")
     if isinstance(source, Made):
         data: Trajectories = resolve_name(source.maker)(name)
     else:
         path = download_dataset(name, progress)
         assert path is not None
-        data = read(path)
+        data = read(path, columns)
     if source is not None:
         return replace(data, name=name, env_id=data.env_id or source.env_id)
     return data if Path(name).is_absolute() else replace(data, name=name)

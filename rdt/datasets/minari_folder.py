@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from numpy.typing import NDArray
 
+from rdt.columns import Roles
+from rdt.datasets import d4rl
 from rdt.datasets.annotations import KEY, annotate, annotations_of
 from rdt.datasets.arrays import (
     declare_actions,
@@ -25,13 +28,14 @@ from rdt.datasets.arrays import (
     read_rows,
     require_within_limits,
 )
-from rdt.datasets.catalogue import minari_id_for
+from rdt.datasets.catalogue import MINARI_METADATA, minari_id_for
 from rdt.datasets.spaces import Discrete, ObservationLayout, keyed, space_from_gymnasium
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
 from rdt.tasks.registry import registered_spec
 
 COLUMNS = ("observations", "actions", "rewards", "terminations")
+ARRAYS = Path("data", "main_data.hdf5")
 EPISODES_PER_OPENING = 100  # HDF5 caches its index until closing, and that outgrows the arrays
 # Wrappers that only watch an environment, by the start of their entry points.
 ONLOOKERS = (
@@ -42,7 +46,9 @@ ONLOOKERS = (
 )
 
 
-def read(folder: Path) -> Trajectories:
+def read(folder: Path, mapping: Roles, dtype: Any) -> Trajectories:
+    if mapping:
+        raise InputError("A Minari dataset says what its arrays are. Leave out --columns.")
     metadata = MinariStorage.read_raw_metadata(folder / "data")
     if not {"observation_space", "action_space"} <= metadata.keys():
         # Minari would learn the spaces by calling whatever function the file names.
@@ -63,7 +69,7 @@ def read(folder: Path) -> Trajectories:
         parts, left_out = numeric_parts(keyed(episode["observations"]))
         layout = layout or layout_of(parts)
         require_within_limits(metadata["total_steps"], layout.size)
-        rows = read_rows(parts)
+        rows = read_rows(parts, dtype=dtype)
         if len(rows) not in (steps, steps + 1) or len(episode["actions"]) != steps:
             raise InputError(
                 f"Episode {episode['id']} has {len(rows)} observations, "
@@ -83,13 +89,13 @@ def read(folder: Path) -> Trajectories:
     if layout is None:
         raise InputError("It has no episodes.")
 
-    final_rows = np.frombuffer(finals, np.float32).reshape(-1, layout.size)
+    final_rows = np.frombuffer(finals, dtype).reshape(-1, layout.size)
     env_id, extras = _environment(metadata)
     with np.errstate(over="ignore"):
         data = Trajectories(
-            observations=np.frombuffer(observations, np.float32).reshape(-1, layout.size),
+            observations=np.frombuffer(observations, dtype).reshape(-1, layout.size),
             actions=np.concatenate(actions),
-            rewards=np.concatenate(rewards, dtype=np.float32),
+            rewards=np.concatenate(rewards, dtype=dtype),
             starts=np.cumsum([0, *map(len, rewards)]),
             terminated=np.array(terminated),
             action_space=action_space,
@@ -149,7 +155,7 @@ def _environment(metadata: Mapping[str, Any]) -> tuple[str | None, dict[str, Any
 
 
 def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
-    space = data.action_space
+    space, kind = data.action_space, data.actions.dtype
     env_spec = registered_spec(data.env_id) if data.env_id else None
     if env_spec is not None:
         env_spec = replace(
@@ -164,10 +170,10 @@ def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_
     folder.mkdir()
     storage = MinariStorage.new(
         folder / "data",
-        _observation_space(data.layout),
+        _observation_space(data.layout, data.observations.dtype),
         spaces.Discrete(space.count, start=space.start)
         if isinstance(space, Discrete)
-        else spaces.Box(*np.array([space.low, space.high], np.float32)),
+        else spaces.Box(*np.array([space.low, space.high], kind), dtype=kind),
         env_spec,
     )
     storage.update_episodes(_episodes(data, masks))
@@ -181,11 +187,31 @@ def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_
     storage.update_metadata(metadata)
 
 
-def _observation_space(layout: ObservationLayout) -> spaces.Space[Any]:
+def can_mend(folder: Path) -> bool:
+    return (folder / ARRAYS).is_file() and d4rl.can_mend(folder / ARRAYS)
+
+
+def mend(
+    source: Path, folder: Path, mapping: Roles, given: Trajectories, repaired: Trajectories
+) -> None:
+    for file in filter(Path.is_file, source.rglob("*")):  # as new files: the old may be read-only
+        copy = folder / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    metadata = json.loads((folder / MINARI_METADATA).read_bytes())
+    metadata["dataset_id"] = minari_id_for(repaired.name)
+    (folder / MINARI_METADATA).write_text(json.dumps(metadata), encoding="utf-8")
+    with h5py.File(folder / ARRAYS, "r+") as file:
+        groups = (file[f"episode_{number}"] for number in range(metadata["total_episodes"]))
+        for at, group in enumerate(group for group in groups if len(group["rewards"])):
+            d4rl.mend_group(group, mapping, given.select([at]), repaired.select([at]))
+
+
+def _observation_space(layout: ObservationLayout, dtype: Any) -> spaces.Space[Any]:
     def space_of(tree: Any) -> spaces.Space[Any]:
         if isinstance(tree, dict):
             return spaces.Dict({key: space_of(part) for key, part in tree.items()})
-        return spaces.Box(-np.inf, np.inf, tree.shape[1:])
+        return spaces.Box(-np.inf, np.inf, tree.shape[1:], dtype)
 
     return space_of(layout.unflatten(np.empty((1, layout.size), np.float32)))
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,11 @@ from rdt.datasets.spaces import (
     ObservationLayout,
     space_to_json,
 )
-from rdt.errors import InputError
+from rdt.errors import InputError, unknown
 from rdt.randomness import stream
 
 if TYPE_CHECKING:
+    from rdt.columns import Columns
     from rdt.spec import Element
 
 __all__ = ["ActionSpace", "Continuous", "Discrete", "ObservationLayout", "Trajectories"]
@@ -54,6 +56,10 @@ class Trajectories:
     notes: tuple[str, ...] = ()  # what the reader assumed or left out
     extras: dict[str, Any] = field(default_factory=dict)  # JSON, saved with the data
     space_declared: bool = True  # else `action_space` follows from the actions' dtype
+    # How the user knows the data, where the log says. None of this changes a result.
+    names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by element, of each column
+    episode_ids: NDArray[np.str_] | None = None  # (E,)
+    file_rows: NDArray[np.int64] | None = None  # (N,), if the file has the steps in another order
 
     @staticmethod
     def from_arrays(
@@ -63,6 +69,8 @@ class Trajectories:
         terminals: ArrayLike | None = None,
         timeouts: ArrayLike | None = None,
         *,
+        episodes: ArrayLike | None = None,
+        names: Mapping[str, Sequence[str]] | None = None,
         next_observations: Any = None,
         action_space: Any = None,
         env_id: str | None = None,
@@ -73,21 +81,52 @@ class Trajectories:
 
         `observations` is an array or a dictionary of arrays, with a row for each step, and
         perhaps one more at the end of each episode. `action_space` is ours or Gymnasium's.
+        `episodes` gives each step an id, and an episode also ends where that changes. `names`
+        gives an element's columns theirs, as in {"state": ["x", "y"]}.
         """
         from rdt.datasets.arrays import assemble
 
-        return assemble(
+        data = assemble(
             observations,
             actions,
             rewards,
             terminals,
             timeouts,
+            episodes=episodes,
             next_observations=next_observations,
             action_space=action_space,
             env_id=env_id,
             name=name,
             extras=dict(extras or {}),
         )
+        return data.named(names or {})
+
+    @staticmethod
+    def from_table(table: Any, columns: "Columns" = None, name: str = "table") -> "Trajectories":
+        """From a data frame or a dictionary of columns, by the rules for a CSV file."""
+        from rdt.datasets.tables import from_table
+
+        return replace(from_table(table, columns), name=name)
+
+    def named(self, names: Mapping[str, Sequence[str]]) -> "Trajectories":
+        for element, own in names.items():
+            if element not in FIELDS:
+                raise unknown("element", element, FIELDS)
+            width = getattr(self, FIELDS[element])[0].size
+            if isinstance(own, str) or len(own) != width:
+                raise InputError(f"The {element} needs a list of {width} names, not {own!r}.")
+        every = [name for own in names.values() for name in own]
+        if len(set(every)) < len(every):
+            raise InputError(f"Two columns have one name, among: {', '.join(every)}.")
+        return replace(self, names={each: tuple(map(str, own)) for each, own in names.items()})
+
+    def column_name(self, element: str, column: int) -> str:
+        """Its own name, or else its number."""
+        return self.names[element][column] if element in self.names else str(column)
+
+    def episode_name(self, episode: int) -> str:
+        """Its id in the log, or else its number."""
+        return str(episode if self.episode_ids is None else self.episode_ids[episode])
 
     @property
     def steps(self) -> int:
@@ -149,7 +188,7 @@ class Trajectories:
 
     def place(self, row: int) -> str:
         episode = int(np.searchsorted(self.starts, row, side="right")) - 1
-        return f"episode {episode}, step {row - self.starts[episode]}"
+        return f"episode {self.episode_name(episode)}, step {row - self.starts[episode]}"
 
     def select(self, episodes: ArrayLike) -> "Trajectories":
         """Those episodes, in that order."""
@@ -166,6 +205,8 @@ class Trajectories:
             starts=starts,
             terminated=self.terminated[chosen],
             final_observations=None if finals is None else finals[chosen],
+            episode_ids=None if self.episode_ids is None else self.episode_ids[chosen],
+            file_rows=None,
         )
 
     def subsample(self, fraction: float, seed: int) -> "Trajectories":
@@ -208,6 +249,10 @@ class Trajectories:
             bad = unusable(values)
             row, *column = np.unravel_index(bad.argmax(), bad.shape)
             label = f"{name} column {column[0]}" if column else name
+            element = next((each for each in FIELDS if FIELDS[each] == name), "state")
+            if element in self.names:
+                label = "the next " * (name not in FIELDS.values())
+                label += self.column_name(element, column[0] if column else 0)
             value = values[row, *column]
             if name == "next_observations":
                 row = self.starts[row + 1] - 1

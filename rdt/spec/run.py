@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from rdt.columns import columns_text
 from rdt.errors import InputError, unknown
 
 Element = Literal["state", "action", "reward"]
@@ -24,6 +25,11 @@ class RunSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     dataset: str = Field(description="A built-in name, a path or a Minari id.")
+    columns: str | None = Field(
+        None,
+        description="Which of a log's columns hold what, where their names are not conventional: "
+        "as in state=x,y; action=torque; reward=profit; episode=trial.",
+    )
     algo: str = Field("rdt", description="The method.")
     preset: Preset = Field(
         "fast",
@@ -119,6 +125,11 @@ class RunSpec(BaseModel):
                 if modes.setdefault(element, mode) != mode:
                     raise InputError(f"The {element} is given two modes. Keep one.")
         return tuple(f"{element}:{modes[element]}" for element in ELEMENTS if element in modes)
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _columns_as_text(cls, given: Any) -> str | None:
+        return columns_text(given) or None
 
     @field_validator("device")
     @classmethod

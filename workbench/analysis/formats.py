@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from rdt.files import inert
 from workbench.analysis.exhibits import Cell, Table
 
 _LATEX = str.maketrans(
@@ -40,8 +41,7 @@ def to_csv(records: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _inert(value: Any) -> Any:
-    runnable = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-    return f"'{value}" if runnable else value
+    return inert(value) if isinstance(value, str) else value
 
 
 def to_markdown(table: Table) -> str:

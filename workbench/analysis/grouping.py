@@ -12,7 +12,7 @@ from workbench.store import Run, Store, summaries
 # What runs of one group may differ in. Spelt out, since rdt.spec takes 0.1 s to import.
 FREE_SETTINGS = frozenset(
     {"seed", "sample_seed", "corruption_seed", "eval_seed"}
-    | {"dataset", "device", "threads", "cuda_graph"}
+    | {"dataset", "columns", "device", "threads", "cuda_graph"}
 )
 
 

@@ -13,13 +13,14 @@ from typing import Literal
 import jinja2
 
 from rdt.errors import InputError
+from rdt.files import check_output
 from workbench.analysis import drawing, provenance
 from workbench.analysis.exhibits import Exhibit, Figure, is_empty
 from workbench.analysis.groups import by_key, distinct
 from workbench.analysis.labels import labelled, methods
 from workbench.analysis.settings import varied_settings
 from workbench.analysis.views import SEARCH_VIEWS, Comparison, View, followed_by
-from workbench.analysis.writing import asked, check_output, save, worth_aggregating
+from workbench.analysis.writing import asked, save, worth_aggregating
 from workbench.store.searches import searches
 
 ImageFormat = Literal["png", "pdf"]
@@ -99,6 +100,7 @@ def _usual(comparison: Comparison) -> list[View]:
         "tasks": True,
         "curves": True,
         "perturbation": True,
+        "audit": True,
     }
     chosen = set().union(*(group.chosen for group in groups))
     sweeps = [View("against", key) for key in varied_settings(groups) if key in chosen]

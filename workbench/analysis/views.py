@@ -8,6 +8,7 @@ from typing import Any, Self
 from rdt.errors import InputError, unknown
 from workbench.analysis import charts, importance, provenance, splits
 from workbench.analysis.aggregates import aggregate_table
+from workbench.analysis.audits import audit_table
 from workbench.analysis.averages import average_bars, average_table
 from workbench.analysis.exhibits import Exhibit, Figure
 from workbench.analysis.grouping import group_runs
@@ -145,6 +146,7 @@ KINDS: dict[str, Callable[[Comparison, View], Exhibit]] = {
     "aggregates": lambda c, _: aggregate_table(c.groups, c.baseline),
     "settings": lambda c, _: settings_table(c.groups),
     "time": lambda c, _: time_table(c.store, c.groups, c.published),
+    "audit": lambda c, _: audit_table(c.groups),
     "runs": lambda c, _: provenance.run_table(c.groups),
     "bars": lambda c, _: charts.bars(c.groups),
     "average-bars": lambda c, _: average_bars(c.groups),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rdt.errors import InputError
-from rdt.files import replacing
+from rdt.files import check_output, replacing
 from workbench.analysis import formats
 from workbench.analysis.aggregates import aggregates
 from workbench.analysis.exhibits import Exhibit, Figure, Table, is_empty, tabulate
@@ -100,15 +100,6 @@ def write_comparison(
         )
     check_output(path, force)
     save(path, as_text(comparison, kind, views).encode())
-
-
-def check_output(path: Path, force: bool) -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file in it.")
-    if path.exists() and not force:
-        raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent}. Make it, or choose another.")
 
 
 def save(path: Path, content: bytes) -> None:

@@ -72,6 +72,8 @@ def chosen_axes(assignments: Texts, **flags: Texts) -> dict[str, list[Any]]:
 
     if mix := flags.get("corrupt"):  # repeating this flag makes one run with a mix, not a grid
         flags["corrupt"] = ["+".join(mix).replace(",", "+")]
+    if mapping := flags.get("columns"):
+        flags["columns"] = [";".join(mapping)]
     texts = {key: given for key, given in flags.items() if given}
     for assignment in assignments or ():
         key, equals, text = assignment.partition("=")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rdt.errors import InputError
-from workbench.cli.data import Out, report_written, unused_target
+from workbench.cli.data import Out, report_written
 from workbench.cli.options import Force, Json, complete_run, open_store
 from workbench.cli.stages import showing_stages
 
@@ -63,6 +63,7 @@ def collect(
 
 def _from_run(reference: str, order: "Order", out: str, force: bool) -> "Trajectories":
     from rdt.collection import collect_policy
+    from rdt.datasets import unused_target
     from workbench.runner.reevaluation import Request, check_request, reopen
 
     store = open_store()

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import (
+    audit,
     choices,
     collect,
     compare,
@@ -65,6 +66,7 @@ app.command()(export.export)
 app.command()(choices.settings)
 app.command()(slots.slots)
 app.add_typer(runs.app, name="runs")
+data.app.command()(audit.audit)
 data.app.command()(collect.collect)
 app.add_typer(data.app, name="data")
 app.add_typer(db.app, name="db")

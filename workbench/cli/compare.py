@@ -24,7 +24,7 @@ Show = Annotated[
     Texts,
     typer.Option(
         metavar="NAME",
-        help="A table or figure: table, averages, aggregates, settings, time, runs, bars, "
+        help="A table or figure: table, averages, aggregates, settings, time, audit, runs, bars, "
         "average-bars, curves, perturbation; for Four Rooms success, splits, gap, steps, tasks; "
         "for a tuned --study trials, importance, progress, effects.",
     ),

@@ -7,6 +7,9 @@ import typer
 from workbench.cli.options import Json, RunArgument, open_store
 from workbench.cli.output import print_json, print_table, say
 
+VALUES = ("given", "corrected", "clean")
+MOST_COLUMNS = 3
+
 
 def corrections(
     run: RunArgument,
@@ -25,7 +28,7 @@ def corrections(
     as_json: Json = False,
 ) -> None:
     """Show what a run changed in its data: counts by episode, or values by step."""
-    from workbench.runner.corrections import changes, load_corrections, tallies
+    from workbench.runner.corrections import Change, Tally, changes, load_corrections, tallies
 
     store = open_store()
     record = load_corrections(store, store.run(run))
@@ -35,8 +38,25 @@ def corrections(
         elements = [name for name in elements if name in judged] or elements
 
     by_step = episode is not None or only is not None
+
+    def described(name: str, item: Change | Tally) -> dict[str, Any]:
+        """A vector has its columns at fault named. In a table, it shows only the worst of them."""
+        row = {"element": name} | vars(item)
+        if isinstance(item, Tally):
+            return row
+        if not isinstance(item.given, list):
+            return row | {"columns": None}
+        at_fault = item.columns()
+        names = [record.column_name(name, column) for column in at_fault]
+        if as_json:
+            return row | {"columns": names}
+        shown, more = at_fault[:MOST_COLUMNS], len(at_fault) - MOST_COLUMNS
+        values = {key: row[key] and [row[key][at] for at in shown] for key in VALUES}
+        label = ", ".join(names[:MOST_COLUMNS]) + f" and {more} more" * (more > 0)
+        return row | values | {"columns": label}
+
     rows = [
-        {"element": name} | vars(item)
+        described(name, item)
         for name in elements
         for item in (changes(record, name, episode, only) if by_step else tallies(record, name))
     ]
@@ -46,7 +66,7 @@ def corrections(
         keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
         headers = [key.replace("_", " ").capitalize() for key in keys]
         cells = [[_shown(row[key]) for key in keys] for row in rows]
-        print_table(headers, cells, right=set(headers) - {"Element", "Verdict"})
+        print_table(headers, cells, right=set(headers) - {"Element", "Verdict", "Columns"})
     else:
         say("There are no such steps.")
 

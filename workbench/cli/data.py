@@ -1,4 +1,4 @@
-"""`workbench data`: look at, fetch, convert and corrupt datasets."""
+"""`workbench data`: look at, fetch, convert and corrupt datasets. See also audit.py."""
 
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rdt.errors import InputError
-from workbench.cli.options import Force, Json
+from workbench.cli.options import Columns, Force, Json, Texts
 from workbench.cli.output import print_fields, print_json, print_table, say
 from workbench.cli.stages import showing_stages
 
 if TYPE_CHECKING:
     from rdt.datasets import Trajectories
 
-app = typer.Typer(help="Look at, fetch, convert and corrupt datasets.", no_args_is_help=True)
+app = typer.Typer(help="Look at, fetch, convert, corrupt and audit datasets.", no_args_is_help=True)
 
 
 def complete_dataset(incomplete: str) -> list[str]:
@@ -39,7 +39,8 @@ Out = Annotated[
     str,
     typer.Argument(
         metavar="OUT",
-        help="FILE.hdf5 for D4RL's layout; with no extension, a Minari folder or id.",
+        help="FILE.hdf5 (D4RL's layout), .csv, .tsv, .parquet or .npz; with no extension, a "
+        "Minari folder or id.",
     ),
 ]
 Env = Annotated[
@@ -71,12 +72,12 @@ def list_(as_json: Json = False) -> None:
 
 
 @app.command()
-def info(dataset: Dataset, env: Env = None, as_json: Json = False) -> None:
+def info(dataset: Dataset, columns: Columns = None, env: Env = None, as_json: Json = False) -> None:
     """Describe a dataset: its size, returns and spaces, and what the reader assumed."""
     from rdt.datasets import describe, source_path
     from rdt.tasks import find_task, fit_to_task, simulator_missing
 
-    data = _load(dataset)
+    data = load(dataset, columns)
     content_hash, task = data.content_hash(), find_task(data, env)
     problems = [simulator_missing(task)] if task else []
     try:
@@ -92,7 +93,7 @@ def info(dataset: Dataset, env: Env = None, as_json: Json = False) -> None:
     env_id, path = task.env_id if task else None, source_path(dataset)
     if as_json:
         more = {"env_id": env_id, "score_mean": score, "notes": notes, "path": path}
-        print_json(asdict(facts) | more | {"content_hash": content_hash})
+        print_json(asdict(facts) | more | {"columns": data.names, "content_hash": content_hash})
         return
 
     returns = None
@@ -146,6 +147,7 @@ def download(dataset: Dataset, as_json: Json = False) -> None:
 def convert(
     source: In,
     out: Out,
+    columns: Columns = None,
     env: Env = None,
     fraction: Fraction = 1.0,
     seed: Seed = 0,
@@ -153,12 +155,12 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Copy a dataset, or some of its episodes, into the format that OUT implies."""
-    from rdt.datasets import save_dataset
+    from rdt.datasets import save_dataset, unused_target
     from rdt.spec import RunSpec
 
     spec = RunSpec.parse({"dataset": source, "fraction": fraction, "seed": seed})
     target = unused_target(source, out, force)
-    data = _with_env(_load(source), env).subsample(spec.fraction, spec.seed)
+    data = _with_env(load(source, columns), env).subsample(spec.fraction, spec.seed)
     for note in data.notes:
         say(note)
     report_written(data, save_dataset(data, target, force=force), as_json)
@@ -181,6 +183,7 @@ def corrupt(
         float, typer.Option(metavar="R", help="The chance that a step is corrupted.")
     ] = 0.3,
     scale: Annotated[float, typer.Option(metavar="S", help="The size ε of the corruption.")] = 1.0,
+    columns: Columns = None,
     env: Env = None,
     fraction: Fraction = 1.0,
     seed: Seed = 0,
@@ -197,7 +200,7 @@ def corrupt(
 ) -> None:
     """Write a corrupted copy. Which steps changed is kept in it, under `infos/corrupted`."""
     from rdt import corruption
-    from rdt.datasets import save_dataset
+    from rdt.datasets import save_dataset, unused_target
     from rdt.spec import Situation, resolve
     from rdt.tasks import find_task, fit_to_task
 
@@ -209,7 +212,7 @@ def corrupt(
     if not spec.corrupt:
         raise InputError("There is nothing to corrupt. For a plain copy, use `data convert`.")
     target = unused_target(source, out, force)
-    data = _with_env(_load(source), env)
+    data = _with_env(load(source, columns), env)
     for note in data.notes:
         say(note)
     clean = fit_to_task(data, find_task(data)).subsample(fraction, seed)
@@ -233,21 +236,11 @@ def corrupt(
         )
 
 
-def _load(dataset: str) -> "Trajectories":
+def load(dataset: str, columns: Texts) -> "Trajectories":
     from rdt.datasets import load_dataset
 
     with showing_stages() as listener:
-        return load_dataset(dataset, listener)
-
-
-def unused_target(source: str, out: str, force: bool) -> Path:
-    """Checked before the work is done. Not even --force replaces the original."""
-    from rdt.datasets import destination, source_path
-
-    original, target = source_path(source), destination(out, force=True)
-    if original and original.resolve().is_relative_to(target.resolve()):
-        raise InputError(f"{target} is the original, which is never changed. Choose another name.")
-    return destination(out, force)
+        return load_dataset(dataset, listener, columns=";".join(columns or ()))
 
 
 def _with_env(data: "Trajectories", env: str | None) -> "Trajectories":

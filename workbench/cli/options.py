@@ -37,6 +37,14 @@ def _filter(flag: str, metavar: str, description: str) -> object:
 
 
 Texts = list[str] | None
+Columns = Annotated[
+    Texts,
+    typer.Option(
+        metavar="ROLE=NAMES",
+        help="Which of a log's columns hold a role, as in state=x,y or episode=trial. May be "
+        "repeated. Conventional names need none.",
+    ),
+]
 StatusFilter = Annotated[Texts, _filter("--status", "STATUS", "Only runs in this state.")]
 AlgoFilter = Annotated[Texts, _filter("--algo", "NAME", "Only this method.")]
 DatasetFilter = Annotated[Texts, _filter("--dataset", "NAME", "Only this dataset; a part will do.")]

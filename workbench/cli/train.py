@@ -13,7 +13,7 @@ from workbench.cli.compare import compare
 from workbench.cli.data import complete_dataset
 from workbench.cli.dry_run import print_dry_run
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
-from workbench.cli.options import Force, Json, Texts, complete_run, open_store
+from workbench.cli.options import Columns, Force, Json, Texts, complete_run, open_store
 from workbench.cli.output import print_json, print_table, say
 from workbench.cli.run_views import counted
 from workbench.cli.stages import showing_stages
@@ -49,6 +49,7 @@ def train(
         ),
     ] = None,
     algo: choices.Algo = None,
+    columns: Columns = None,
     env: choices.Env = None,
     corrupt: choices.Corrupt = None,
     rate: choices.Rate = None,
@@ -87,6 +88,7 @@ def train(
     store = open_store()
     axes = choices.chosen_axes(
         assignments,
+        columns=columns,
         algo=algo,
         env=env,
         corrupt=corrupt,

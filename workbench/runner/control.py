@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from rdt.errors import InputError
@@ -89,10 +90,13 @@ def _check_datasets(runs: list[Run]) -> None:
     """Refuse at once a file that has changed. A worker checks too, and names as well as files."""
     from rdt.datasets import load_dataset
 
-    files = {run.spec["dataset"] for run in runs if Path(run.spec["dataset"]).is_absolute()}
-    hashes = {file: load_dataset(file).content_hash() for file in files}
+    @cache
+    def content(file: str, columns: str | None) -> str:
+        return load_dataset(file, columns=columns).content_hash()
+
     for run in runs:
-        if hashes.get(run.spec["dataset"], run.dataset_hash) != run.dataset_hash:
+        file, columns = run.spec["dataset"], run.spec.get("columns")
+        if Path(file).is_absolute() and content(file, columns) != run.dataset_hash:
             raise InputError(
                 f"The dataset {run.spec['dataset']} has changed since run {run.id} was queued. "
                 "Put the original back to resume, or start a new run."

@@ -39,6 +39,13 @@ class Change:
     corrected: Any
     clean: Any | None
 
+    def columns(self) -> list[int]:
+        """Those that were changed or, in a miss, corrupt: the furthest moved first."""
+        other = self.clean if self.verdict == "miss" else self.corrected
+        moved = np.abs(np.atleast_1d(np.subtract(self.given, other)))
+        order = np.argsort(-np.nan_to_num(moved, nan=np.inf), stable=True)
+        return order[moved[order] != 0].tolist()
+
 
 def load_corrections(store: Store, run: Run) -> CorrectionRecord:
     """As of the run's last checkpoint."""
@@ -46,7 +53,9 @@ def load_corrections(store: Store, run: Run) -> CorrectionRecord:
     if path.exists():
         return load_record(path)
     if run.status == "finished":
-        raise InputError(f"Run {run.id} ({run.algo}) does not correct its data. Choose one of rdt.")
+        raise InputError(
+            f"Run {run.id} ({run.algo}) does not correct its data. Choose one of rdt or rdt-auto."
+        )
     raise InputError(f"Run {run.id} has saved no corrections yet. They come with each checkpoint.")
 
 

@@ -70,7 +70,9 @@ def reopen(store: Store, run: Run, spec: RunSpec, listener: Listener) -> "tuple[
     # A Minari id means the dataset in the root that the run was queued with.
     root = run.launch.get("variables", {}).get("MINARI_DATASETS_PATH")
     then = Path(root, spec.dataset) if root else None
-    source = load_dataset(then if then and then.is_dir() else spec.dataset, listener)
+    source = load_dataset(
+        then if then and then.is_dir() else spec.dataset, listener, columns=spec.columns
+    )
     if source.content_hash() != run.dataset_hash:
         raise InputError(
             f"{spec.dataset} has changed since run {run.id} learned from it. Restore it: "

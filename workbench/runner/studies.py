@@ -12,6 +12,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
+from rdt.columns import columns_text
 from rdt.errors import InputError, unknown
 from rdt.files import replacing
 
@@ -19,7 +20,18 @@ FORMAT_VERSION = 1
 MOST_RUNS = 20_000
 LARGEST_FILE = 1_000_000  # bytes
 METADATA = {"title": str, "description": str, "report": dict, "tune": dict, "evaluate": dict}
-TRAIN_FLAGS = ("algo", "env", "rate", "scale", "fraction", "seed", "preset", "steps", "device")
+TRAIN_FLAGS = (
+    "columns",
+    "algo",
+    "env",
+    "rate",
+    "scale",
+    "fraction",
+    "seed",
+    "preset",
+    "steps",
+    "device",
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,8 @@ def values_of(axis: Any) -> list[Any]:
 def split_values(key: str, text: str) -> list[Any]:
     """The values in a flag or a field, parted by commas. Seeds take ranges too, such as 0-4."""
     if key == "dataset" and os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111
+        return [text]
+    if key == "columns":  # its commas part names
         return [text]
     values: list[Any] = []
     for part in filter(None, map(str.strip, text.split(","))):
@@ -119,9 +133,14 @@ def _parse(content: bytes, name: str, source: str, folder: Path | None = None) -
 
 
 def _with_full_paths(value: Any, folder: Path, key: str = "") -> Any:
-    """`value`, with each dataset that is a file in `folder` named by its absolute path."""
+    """`value`, with each dataset that is a file in `folder` named by its absolute path.
+
+    A table of columns becomes text, so that it is one value and not an axis.
+    """
     from rdt.datasets.catalogue import BUILT_IN
 
+    if key == "columns" and isinstance(value, dict):
+        return columns_text(value)
     if isinstance(value, dict):
         return {key: _with_full_paths(item, folder, key) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -62,7 +62,7 @@ def sweep(
             ids.append(run.id if run else _add(store, plan, launch, name))
             if run and run.status in RESUMABLE:
                 # The same data may have moved, and the same work may be wanted on another device.
-                place = {"dataset": plan.spec.dataset, "device": plan.spec.device}
+                place = plan.spec.model_dump(include={"dataset", "columns", "device"})
                 mark_queued(store, run.id, launch=launch, spec=run.spec | place)
             if not run or run.status in RESUMABLE:
                 queued.append(ids[-1])

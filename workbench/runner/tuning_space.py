@@ -22,7 +22,17 @@ from workbench.runner.studies import Study
 
 MOST_TRIALS = 5_000
 # A search over these would find the easiest test, and not the best policy.
-NOT_TUNABLE = {*SEEDS, "dataset", "env", "splits", "episodes", "episode_limit", "device", "label"}
+NOT_TUNABLE = {
+    *SEEDS,
+    "dataset",
+    "columns",
+    "env",
+    "splits",
+    "episodes",
+    "episode_limit",
+    "device",
+    "label",
+}
 
 
 class _Table(BaseModel):

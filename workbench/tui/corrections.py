@@ -37,7 +37,7 @@ FILTERS = {"All": None, "Changed": "changed", "False alarms": "false-alarm", "Mi
 COLOURS = {"changed": "$series-0", "hit": "$success", "false-alarm": "$error", "miss": "$warning"}
 NO_RUN = (
     "No run has corrected anything yet.\n"
-    "Press 1, choose rdt and a corruption, and come back after its first checkpoint."
+    "Press 1, choose rdt-auto or rdt and a corruption, and come back after its first checkpoint."
 )
 
 
@@ -62,7 +62,7 @@ class CorrectionsPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "other_run", "Other run", tooltip="Choose another run"),
         Binding("e", "element", "Element", tooltip="Next element"),
-        Binding("c", "column", "Column", tooltip="Next column of the element"),
+        Binding("c", "column", "Column", tooltip="Next column; then each step's worst again"),
         Binding("right_square_bracket", "filter(1)", "Show", tooltip="Next kind of step to list"),
         Binding("left_square_bracket", "filter(-1)", "Previous kind of step to list", show=False),
         Binding("z", "zoom", "Zoom", tooltip="Plot the whole episode, or the steps nearby"),
@@ -80,7 +80,7 @@ class CorrectionsPage(Page):
         self.reason = Static(id="reason")
         self._loaded: Loaded | None = None
         self._name = ""
-        self._column = 0
+        self._turn = 0  # 0 shows each step's worst column, and n shows column n - 1
         self._whole = False
         self._job = Job(self)
 
@@ -174,7 +174,7 @@ class CorrectionsPage(Page):
         def values(name: str) -> Column[Change]:
             return Column(
                 name,
-                lambda row: self._value(getattr(row, name)),
+                lambda row: self._value(row, name),
                 9 if name == "corrected" else 8,
                 right=True,
             )
@@ -185,11 +185,26 @@ class CorrectionsPage(Page):
             *map(values, ("given", "corrected", "clean")),
         ]
         rows = changes(record, self.elements.view, episode, FILTERS[self.filters.view])
+        if rows and isinstance(rows[0].given, list):
+            columns.append(
+                Column("column", lambda row: self._label(self._column(row)), 6, grow=True)
+            )
         self.steps.show(rows, columns, cursor=0)
         self._plot()
 
-    def _value(self, value: Any) -> str:
-        return number(value[self._column % len(value)] if isinstance(value, list) else value, 4)
+    def _column(self, change: Change | None) -> int:
+        assert self._loaded
+        parts = {str(name): part for name, part in self._loaded.record.elements.items()}
+        turn = self._turn % (parts[self.elements.view].given[0].size + 1)
+        return turn - 1 if turn else next(iter(change.columns() if change else ()), 0)
+
+    def _label(self, column: int) -> str:
+        assert self._loaded
+        return self._loaded.record.column_name(self.elements.view, column)
+
+    def _value(self, change: Change, name: str) -> str:
+        value = getattr(change, name)
+        return number(value[self._column(change)] if isinstance(value, list) else value, 4)
 
     @on(Table.Moved, "#steps Table")
     def _plot(self) -> None:
@@ -198,8 +213,10 @@ class CorrectionsPage(Page):
             part = episode_part(self._loaded.record, element, episode)
             step = self.steps.current.step if self.steps.current else None
             span = len(part.changed) if self._whole else max(self.app.size.width - 40, 20)
+            column = self._column(self.steps.current) if part.given.ndim > 1 else None
             title = f"episode {episode}, {element}"
-            self.charts.show([_episode_plot(title, part, self._column, step, span)])
+            title += "" if column is None else f" {self._label(column)}"
+            self.charts.show([_episode_plot(title, part, column, step, span)])
 
     @on(Table.Chosen, "#episodes Table")
     def _enter(self) -> None:
@@ -229,7 +246,7 @@ class CorrectionsPage(Page):
         self.filters.step(step)
 
     def action_column(self) -> None:
-        self._column += 1
+        self._turn += 1
         self.steps.redraw()
         self._plot()
 
@@ -244,12 +261,13 @@ def _amount(value: int | None, verdict: str) -> Content:
     )
 
 
-def _episode_plot(title: str, part: ElementRecord, turn: int, step: int | None, span: int) -> Plot:
+def _episode_plot(
+    title: str, part: ElementRecord, column: int | None, step: int | None, span: int
+) -> Plot:
     """`span` steps around `step`. The line is the clean values if they are known."""
     steps = np.arange(len(part.changed))
     first = max(min((step or 0) - span // 2, len(steps) - span), 0)
     near = (steps >= first) & (steps < first + span)
-    column = turn % part.given.shape[1] if part.given.ndim > 1 else None
 
     def points(values: Any, mask: Any, colour: str, label: str, marker: str = "") -> Series:
         values = values if column is None else values[:, column]
@@ -266,4 +284,4 @@ def _episode_plot(title: str, part: ElementRecord, turn: int, step: int | None, 
         label = "corrected" if verdict in ("hit", "changed") else verdict.replace("-", " ")
         marker = "×" if verdict == "miss" else "●"
         series.append(points(part.corrected, mask, COLOURS[verdict], label, marker))
-    return Plot(title if column is None else f"{title} {column}", series, highlight=step)
+    return Plot(title, series, highlight=step)

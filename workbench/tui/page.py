@@ -33,6 +33,7 @@ PAGES = {
     "corrections": Entry("Corrections", "workbench.tui.corrections:CorrectionsPage"),
     "database": Entry("Database", "workbench.tui.database:DatabasePage"),
     "tuning": Entry("Tuning", "workbench.tui.tuning:TuningPage"),
+    "audit": Entry("Audit", "workbench.tui.audit:AuditPage"),
 }
 
 

@@ -140,7 +140,7 @@ class NewPage(Page):
         lines = [plain(runner.command_line(outlook.study)), *map(muted, outlook.notes())]
         self.command.update(Content("\n").join(lines))
         if is_local(specs[0].dataset):
-            self.dataset.show(specs[0].dataset)
+            self.dataset.show(specs[0].dataset, columns=specs[0].columns)
             self.preview.show(specs)
         else:
             self.dataset.show(None, "Not here yet. Launching downloads it.")

@@ -24,12 +24,12 @@ PREVIEWED_STEPS = 60  # more would bury the line under its marks
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, version: Hashable) -> Trajectories:
-    return load_dataset(name)
+def _load(name: str, columns: str | None, version: Hashable) -> Trajectories:
+    return load_dataset(name, columns=columns)
 
 
-def _dataset(name: str) -> Trajectories:
-    return _load(name, source_version(name))
+def _dataset(name: str, columns: str | None) -> Trajectories:
+    return _load(name, columns, source_version(name))
 
 
 class DatasetPane(Pane):
@@ -37,24 +37,26 @@ class DatasetPane(Pane):
         self.summary, self.histogram = Static(), Charts()
         self.histogram.can_focus = False
         super().__init__(self.summary, self.histogram, title="Dataset", id="dataset-pane")
-        self._name: str | None = None
+        self._shown: tuple[str | None, str | None] = None, None
         self._job = Job(self)
 
-    def show(self, name: str | None, reason: str = "") -> None:
+    def show(self, name: str | None, reason: str = "", columns: str | None = None) -> None:
         """With no name, gives the reason."""
         if name is None:
             self._job.start(lambda: (Content(), []), lambda made: self._draw(made, reason))
-        elif name != self._name:
-            self._job.start(lambda: _summarise(name), self._draw, lambda why: self.show(None, why))
-        self._name = name
+        elif (name, columns) != self._shown:
+            self._job.start(
+                lambda: _summarise(name, columns), self._draw, lambda why: self.show(None, why)
+            )
+        self._shown = name, columns
 
     def _draw(self, made: tuple[Content, list[Plot]], reason: str = "") -> None:
         self.summary.update(made[0])
         self.histogram.show(made[1], reason)
 
 
-def _summarise(name: str) -> tuple[Content, list[Plot]]:
-    data = _dataset(name)
+def _summarise(name: str, columns: str | None) -> tuple[Content, list[Plot]]:
+    data = _dataset(name, columns)
     about = describe(data)
     lines = [
         dotted(count(about.steps, "step"), count(about.episodes, "episode")),
@@ -98,6 +100,7 @@ class PreviewPane(Pane):
         spec = next((spec for spec in own if spec.corrupt), own[0] if own else None)
         names = {
             "dataset",
+            "columns",
             "env",
             "fraction",
             "rate",
@@ -153,7 +156,7 @@ def _sample(spec: RunSpec, attacks: dict[Element, str]) -> _Sample:
     }
     corrupt = tuple(f"{element}:{mode}" for element, mode in modes.items())
     prepared = prepare_unaudited(
-        spec.model_copy(update={"corrupt": corrupt}), _dataset(spec.dataset)
+        spec.model_copy(update={"corrupt": corrupt}), _dataset(spec.dataset, spec.columns)
     )
     return _Sample(prepared, modes != attacks)
 
