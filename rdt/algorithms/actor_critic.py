@@ -7,7 +7,6 @@ from torch import Tensor
 
 from rdt.algorithms.critics import Critics
 from rdt.algorithms.device_data import DeviceData, Transitions
-from rdt.algorithms.dt import unit_scale
 from rdt.algorithms.learner import Learner
 from rdt.algorithms.optimiser import Optimiser
 from rdt.algorithms.target import Target
@@ -19,8 +18,7 @@ Spec = TypeVar("Spec", bound=ActorCriticSpec)
 class ActorCritic(Learner[Spec]):
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:
         super().__init__(spec, data, dtype)
-        root_mean_square = data.rewards.double().square().mean().sqrt()
-        self.reward_scale = spec.reward_scale or unit_scale(root_mean_square)
+        self.reward_scale = spec.reward_scale or data.unit_reward_scale()
         self.critics = Critics(spec, data.shapes, dtype)
         self.initialise_critics()
         self.critics.to(data.device)

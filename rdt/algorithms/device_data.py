@@ -66,6 +66,10 @@ class DeviceData(nn.Module):
     def values(self, element: Element) -> Tensor:
         return {"state": self.states, "action": self.actions, "reward": self.rewards}[element]
 
+    def unit_reward_scale(self) -> float:
+        """The factor that makes the rewards' root mean square 1, or 1 if all are zero."""
+        return 1 / (float(self.rewards.double().square().mean().sqrt()) or 1.0)
+
     def draw_rows(self, count: int) -> Tensor:
         return torch.randint(self.size, (count,), device=self.device)
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rdt.algorithms.corrector import Corrector
 from rdt.algorithms.device_data import DeviceData, Windows
-from rdt.algorithms.dt import DT, unit_scale
+from rdt.algorithms.dt import DT
 from rdt.algorithms.layers import Linear
 from rdt.algorithms.losses import action_errors, gaussian_weights
 from rdt.algorithms.transformer import DecisionTransformer, initialise_like_gpt
@@ -33,8 +33,7 @@ class RDT(DT[RDTSpec]):
 
     def __init__(self, spec: RDTSpec, data: DeviceData, dtype: torch.dtype) -> None:
         super().__init__(spec, data, dtype)
-        root_mean_square = data.rewards.double().square().mean().sqrt()
-        self.reward_scale = spec.reward_scale or unit_scale(root_mean_square)
+        self.reward_scale = spec.reward_scale or data.unit_reward_scale()
         self.betas = {"action": spec.beta_action, "reward": spec.beta_reward}
         elements: tuple[Element, ...] = ("action", "reward")
         decay = 1 - 1 / max(spec.error_memory * spec.steps, 1) if spec.error_memory else 1.0
