@@ -157,7 +157,8 @@ class RunSpec(BaseModel):
             subject = f"{problem['loc'][0]} = {problem['input']!r}: " if problem["loc"] else ""
             if problem["type"] == "missing":
                 subject = f"{problem['loc'][0]}: "
-            raise InputError(f"{subject}{reason}.") from None
+            stop = "" if reason.endswith("?") else "."
+            raise InputError(f"{subject}{reason}{stop}") from None
 
     @property
     def attacks(self) -> dict[Element, str]:

@@ -8,9 +8,10 @@ from workbench.analysis import statistics
 from workbench.analysis.axes import find_axis
 from workbench.analysis.exhibits import Figure, Panel, Series
 from workbench.analysis.groups import Group, by_key
-from workbench.analysis.labels import labelled, methods, show
+from workbench.analysis.labels import labelled, methods
 from workbench.analysis.statistics import Estimate
 from workbench.store import Store, StoredEvaluation, summaries
+from workbench.wording import setting_text
 
 Points = dict[float | str, Estimate]
 
@@ -60,7 +61,7 @@ def against(groups: Sequence[Group], setting: str) -> Figure:
         alike = all(group.study_label == first.study_label for group in others)
         heads.append(replace(first, chosen=chosen, study_label=first.study_label if alike else ""))
         points[first.key] = {
-            x if numeric else show(x): final
+            x if numeric else setting_text(x): final
             for x in (sorted(line) if numeric else line)
             if (final := line[x].final)
         }

@@ -6,11 +6,11 @@ from statistics import fmean, variance
 
 from workbench.analysis import statistics
 from workbench.analysis.exhibits import Cell, Emphasis, Figure, Panel, Series, Table, plus_minus
-from workbench.analysis.labels import show
 from workbench.analysis.measures import MEASURES, SCORE, Measure
 from workbench.analysis.settings import value_order
 from workbench.analysis.statistics import Estimate
 from workbench.store.searches import Search, Trial
+from workbench.wording import setting_text
 
 FEWEST_TRIALS = 4
 TOP_TRIALS = 5  # PED-ANOVA compares the best trials with all, and wants this many of them
@@ -77,7 +77,7 @@ def trial_table(search: Search) -> Table:
             result = Cell(f"{plus_minus(mean, measure)} ({mean.n})", emphasis)
         else:
             result = Cell(trial.status, "warning" if trial.error else "faint")
-        values = (Cell(show(trial.settings[key])) for key in search.space)
+        values = (Cell(setting_text(trial.settings[key])) for key in search.space)
         rows.append([Cell(str(trial.number)), *values, result])
     errors = {trial.error: trial.number for trial in reversed(search.trials) if trial.error}
     notes = [
@@ -133,7 +133,7 @@ def effects_figure(search: Search) -> Figure:
 def _levels(ordered: list[Trial], key: str, axis: object) -> list[str]:
     values = [trial.settings[key] for trial in ordered]
     if isinstance(axis, list) or len(set(values)) <= 5:
-        return list(map(show, values))
+        return list(map(setting_text, values))
     quarter = {value: 4 * values.index(value) // len(values) for value in values}
     spans: dict[int, list[float]] = {}
     for value, place in quarter.items():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.analysis.groups import Group, by_key
+from workbench.wording import setting_text
 
 FAMILIES = {
     "mujoco": "MuJoCo",
@@ -32,15 +33,6 @@ def labelled(groups: Sequence[Group], ignoring: Collection[str] = ()) -> list[Gr
 def methods(groups: Iterable[Group]) -> list[str]:
     """The methods' labels, in the order of a table's columns."""
     return list(dict.fromkeys(group.method for group in sorted(groups, key=_method_order)))
-
-
-def show(value: Any) -> str:
-    """A setting's value as it would be typed."""
-    if isinstance(value, tuple):
-        return "+".join(map(show, value)) or "none"
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def varied(groups: Sequence[Group], keys: Iterable[str] | None = None) -> list[str]:
@@ -134,7 +126,7 @@ def _tell_apart(groups: list[Group], ignoring: Collection[str]) -> None:
 def _with(name: str, group: Group, keys: Iterable[str]) -> str:
     settings = group.settings
     return " ".join(
-        [name, *(f"{key}={show(settings[key])}" for key in keys if key in settings)]
+        [name, *(f"{key}={setting_text(settings[key])}" for key in keys if key in settings)]
     ).strip()
 
 

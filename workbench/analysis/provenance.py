@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from workbench.analysis.exhibits import Cell, Table
 from workbench.analysis.groups import FAILURES, REPEAT, Group, by_key, distinct
-from workbench.analysis.labels import show
 from workbench.store import Run
+from workbench.wording import setting_text
 
 
 def run_table(groups: Sequence[Group]) -> Table:
@@ -61,7 +61,8 @@ def recipe_table(groups: Sequence[Group]) -> Table:
             Cell(group.condition),
             Cell(group.method),
             Cell(
-                " ".join(f"{key}={show(value)}" for key, value in group.settings.items()), "faint"
+                " ".join(f"{key}={setting_text(value)}" for key, value in group.settings.items()),
+                "faint",
             ),
         ]
         for group in distinct(groups)

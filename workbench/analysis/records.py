@@ -6,9 +6,9 @@ from typing import Any
 
 from workbench.analysis.exhibits import Exhibit, Table
 from workbench.analysis.groups import REPEAT, Group
-from workbench.analysis.labels import show
 from workbench.analysis.published import published_score
 from workbench.analysis.settings import differences
+from workbench.wording import setting_text
 
 Record = dict[str, Any]
 
@@ -72,7 +72,7 @@ def _figures(group: Group) -> Record:
         "corruption": group.corruption,
         "method": group.method,
         "algo": group.sample.algo,
-        "corrupt": show(group.settings["corrupt"]),
+        "corrupt": setting_text(group.settings["corrupt"]),
         "measure": group.measure.name,
         "n": len(group.runs),
         "mean": final and final.value,

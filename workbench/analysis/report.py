@@ -17,11 +17,10 @@ from rdt.files import check_output
 from workbench.analysis import drawing, provenance
 from workbench.analysis.exhibits import Exhibit, Figure, is_empty
 from workbench.analysis.groups import by_key, distinct
-from workbench.analysis.labels import labelled, methods
+from workbench.analysis.labels import methods
 from workbench.analysis.settings import varied_settings
 from workbench.analysis.views import SEARCH_VIEWS, Comparison, View, followed_by
 from workbench.analysis.writing import asked, save, worth_aggregating
-from workbench.store.searches import searches
 
 ImageFormat = Literal["png", "pdf"]
 
@@ -72,14 +71,7 @@ def report_exhibits(comparison: Comparison, views: Sequence[View] = ()) -> list[
     exhibits += map(comparison.exhibit, followed_by(own, usual)[len(views) :])
     if comparison.search:
         # The trials have spoken for their hundreds of groups. Any others confirm the winner.
-        tried = {
-            run_id
-            for search in searches(comparison.store, comparison.study)
-            for trial in search.trials
-            for run_id in trial.runs
-        }
-        others = [group for group in comparison.groups if group.sample.id not in tried]
-        rest = replace(comparison, groups=labelled(others))
+        rest = comparison.beyond_trials()
         exhibits += map(rest.exhibit, _usual(rest))
     return [exhibit for exhibit in exhibits if not is_empty(exhibit)]
 

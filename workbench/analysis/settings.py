@@ -5,7 +5,8 @@ from typing import Any
 
 from workbench.analysis.exhibits import BLANK, Cell, Table
 from workbench.analysis.groups import Group
-from workbench.analysis.labels import has_attacker, methods, show, varied
+from workbench.analysis.labels import has_attacker, methods, varied
+from workbench.wording import setting_text
 
 MOST_VALUES = 8  # of one setting, each on a row; more are summed up in one
 MOST_NAMES = 4
@@ -39,7 +40,7 @@ def affects(key: str, group: Group) -> bool:
 
 def value_order(value: Any) -> tuple[bool, Any]:
     """Numbers in order, then all else by its text."""
-    return (False, value) if isinstance(value, int | float) else (True, show(value))
+    return (False, value) if isinstance(value, int | float) else (True, setting_text(value))
 
 
 def settings_table(groups: Sequence[Group]) -> Table:
@@ -50,14 +51,14 @@ def settings_table(groups: Sequence[Group]) -> Table:
             continue
         if len(values) > MOST_VALUES:
             first, *_, last = values
-            span = f"{show(first)} to {show(last)}"
+            span = f"{setting_text(first)} to {setting_text(last)}"
             rows.append([Cell(key), Cell(span), Cell(f"{len(values)} values", "faint")])
             continue
         for place, (value, taking) in enumerate(values.items()):
             name = BLANK if place else Cell(key)
             count = f"{len(taking)} group{'s' * (len(taking) > 1)}"
             where = count if key in OF_CONDITIONS else _describe(taking, groups)
-            rows.append([name, Cell(show(value)), Cell(where)])
+            rows.append([name, Cell(setting_text(value)), Cell(where)])
     return Table("Settings that differ", ["Setting", "Value", "In"], rows, 3)
 
 

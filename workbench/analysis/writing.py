@@ -40,7 +40,9 @@ def _usual(comparison: Comparison) -> list[Exhibit]:
     if comparison.search:
         kinds = ["trials"]
     own = [view for view in comparison.outline.views if view.kind in SUMMARIES]
-    exhibits = map(comparison.exhibit, followed_by(own, map(View, kinds)))
+    exhibits = list(map(comparison.exhibit, followed_by(own, map(View, kinds))))
+    if comparison.search:
+        exhibits += map(comparison.beyond_trials().exhibit, map(View, ["table", "success"]))
     return [exhibit for exhibit in exhibits if not is_empty(exhibit)]
 
 

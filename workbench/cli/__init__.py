@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import sys
 
 from rdt.errors import InputError
@@ -12,6 +13,8 @@ def main(arguments: list[str] | None = None) -> None:
     from workbench.cli.commands import app
     from workbench.cli.output import say
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack ± or a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="workbench")
     except (InputError, OSError) as error:

@@ -1,6 +1,7 @@
 """The flags that choose a run's settings, and `workbench settings`, which lists them all."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from typer.core import TyperCommand, TyperOption
 from rdt.errors import InputError
 from workbench.cli.options import Json, Texts
 from workbench.cli.output import print_json, print_table, say
+from workbench.wording import setting_text
 
 PANEL = "Settings (commas make a grid)"
 
@@ -70,8 +72,9 @@ def chosen_axes(assignments: Texts, **flags: Texts) -> dict[str, list[Any]]:
     """The values of each setting that a flag or --set names."""
     from workbench.runner import split_values
 
-    if mix := flags.get("corrupt"):  # repeating this flag makes one run with a mix, not a grid
-        flags["corrupt"] = ["+".join(mix).replace(",", "+")]
+    if mix := flags.get("corrupt"):  # repeating this flag makes a mix; only commas make a grid
+        alternatives = (map(str, split_values("corrupt", text)) for text in mix)
+        flags["corrupt"] = list(map("+".join, product(*alternatives)))
     if mapping := flags.get("columns"):
         flags["columns"] = [";".join(mapping)]
     texts = {key: given for key, given in flags.items() if given}
@@ -117,16 +120,6 @@ def describe_setting(field: Mapping[str, Any]) -> dict[str, str]:
     """From a setting's JSON schema."""
     default = setting_text(field.get("default", ""))
     return {"values": _values(field), "default": default, "meaning": field.get("description", "")}
-
-
-def setting_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return "+".join(map(str, value)) or "none"
-    if isinstance(value, float):
-        return f"{value:g}"
-    if value is None:
-        return "unset"
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _values(field: Mapping[str, Any]) -> str:

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from workbench.cli.choices import setting_text
+from workbench.cli import study_steps
 from workbench.cli.output import print_json, print_table, say
 from workbench.cli.run_views import SUMMARY_KEYS, counted, duration, summary
+from workbench.wording import setting_text
 
 if TYPE_CHECKING:
     from workbench.runner import Study
@@ -17,6 +18,7 @@ ALWAYS_SHOWN = ("algo", "dataset", "corrupt", "seed")
 def print_dry_run(store: "Store", study: "Study", as_json: bool, *, reuse: bool = True) -> None:
     from workbench import runner
 
+    study_steps.check(study)
     planned = runner.plan_study(study, download=False)
     plans = [each.plan for each in planned]
     existing = runner.existing_runs(store, plans) if reuse else {}

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from workbench.cli.choices import setting_text
 from workbench.cli.output import print_fields, print_table
+from workbench.wording import setting_text
 
 if TYPE_CHECKING:
     from workbench.store import Run, Store

@@ -105,6 +105,8 @@ def train(
     cloned = {key: [value] for key, value in store.run(clone).choices.items()} if clone else {}
     if "dataset" not in axes | cloned:
         raise InputError("Name a dataset, as in `workbench train hopper-replay`.")
+    if (rate or scale) and "corrupt" not in axes | cloned:
+        say("Nothing is corrupted, so --rate and --scale do nothing. Add --corrupt ELEMENT:MODE.")
     grid = Study(study, cloned, overrides=axes) if clone else Study(study, axes)
 
     if save:

@@ -13,6 +13,7 @@ from workbench.cli.options import Json, open_store
 from workbench.cli.output import print_json, print_table, say
 from workbench.cli.stages import showing_stages
 from workbench.cli.train import complete_study
+from workbench.wording import setting_text
 
 if TYPE_CHECKING:
     from workbench.runner import Study
@@ -95,7 +96,7 @@ def tune(
 
 
 def _outcome(trial: "Trial", total: int) -> str:
-    settings = " ".join(f"{key}={choices.setting_text(x)}" for key, x in trial.settings.items())
+    settings = " ".join(f"{key}={setting_text(x)}" for key, x in trial.settings.items())
     result = f"failed: {trial.error}" if trial.value is None else f"{trial.value:.4g}"
     return f"Trial {trial.number} of {total} ({settings}): {result}"
 

@@ -20,18 +20,8 @@ FORMAT_VERSION = 1
 MOST_RUNS = 20_000
 LARGEST_FILE = 1_000_000  # bytes
 METADATA = {"title": str, "description": str, "report": dict, "tune": dict, "evaluate": dict}
-TRAIN_FLAGS = (
-    "columns",
-    "algo",
-    "env",
-    "rate",
-    "scale",
-    "fraction",
-    "seed",
-    "preset",
-    "steps",
-    "device",
-)
+SWEEP_FLAGS = ("algo", "seed", "preset", "steps", "device")
+TRAIN_FLAGS = (*SWEEP_FLAGS, "columns", "env", "corrupt", "rate", "scale", "fraction")
 
 
 @dataclass(frozen=True)
@@ -186,21 +176,26 @@ def write_study(study: Study, path: Path, force: bool = False) -> None:
 def command_line(study: Study) -> str:
     """The shell command that does what `sweep(store, study)` does."""
     if study.source:
-        return shlex.join(["workbench", "sweep", study.source, *_flags(study.overrides)])
+        flags = _flags(study.overrides, SWEEP_FLAGS)
+        return shlex.join(["workbench", "sweep", study.source, *flags])
     axes = study.settings | study.overrides
     if study.grids or any(isinstance(v, dict) for axis in axes.values() for v in values_of(axis)):
         raise InputError("No one command makes this study. Save it, and sweep the file.")
     datasets = [str(name) for name in values_of(axes.pop("dataset", []))]
     datasets = [f"./{name}" if name.startswith("-") else name for name in datasets]
     joining = [f"--study={study.name}"] if study.name else []
-    return shlex.join(["workbench", "train", *datasets, *_flags(axes), *joining, "--reuse"])
+    flags = _flags(axes, TRAIN_FLAGS)
+    return shlex.join(["workbench", "train", *datasets, *flags, *joining, "--reuse"])
 
 
-def _flags(axes: Mapping[str, Any]) -> list[str]:
+def _flags(axes: Mapping[str, Any], own: tuple[str, ...]) -> list[str]:
+    """`own` are the settings for which the command has a flag."""
     flags = []
     for key, axis in axes.items():
         texts = [_text(value) for value in values_of(axis)]
-        if key in TRAIN_FLAGS or (key == "corrupt" and len(texts) == 1):
+        if key == "corrupt":  # a file may write a mix with commas, which here would make a grid
+            texts = [text.replace(",", "+") for text in texts]
+        if key in own:
             flags += [f"--{key}", ",".join(texts)]
         elif key == "dataset":
             flags += [word for text in texts for word in ("--dataset", text)]

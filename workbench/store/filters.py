@@ -1,5 +1,6 @@
 """Choosing runs by what they are, the same way for every command and screen."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -52,6 +53,8 @@ class Filter:
         # A whole name means that dataset alone, though it be a part of another's name.
         whole = {run.dataset for run in runs}.intersection(self.dataset)
         parts = [part for part in self.dataset if part not in whole]
+        # A run stores its path absolute, and so without the dots of ./logs or ../logs.
+        parts += [os.path.abspath(part) for part in parts if part.startswith(".")]  # noqa: PTH100
         return [
             run
             for run in runs

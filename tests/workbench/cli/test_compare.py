@@ -166,3 +166,17 @@ def test_the_help_and_the_manual_name_every_table_and_figure(pytestconfig):
     helped = re.findall(r"[a-z-]+", compare.Show.__metadata__[0].help)
     assert [kind for kind in KINDS if f"`{kind}`" not in manual] == []
     assert [kind for kind in KINDS if kind not in helped] == ["against"]
+
+
+def test_an_unset_environment_is_told_from_none(cli, made_up):
+    made_up(), made_up(env="none")
+    rows = cli("compare", "--show", "settings", "--json").json["shown"][0]["rows"]
+    assert [row["Value"] for row in rows] == ["none", "unset"]
+
+
+def test_a_terminal_that_lacks_a_character_gets_its_code(cli, made_up, monkeypatch):
+    made_up(seed=0), made_up(seed=1)
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert cli("compare").status == 0
+    assert rb"50.0 \xb1 0.0 (2)" in terminal.buffer.getvalue()

@@ -88,6 +88,27 @@ class TestQueueing:
             (seed, algo, "state:random+reward:random") for seed in (0, 1) for algo in ("dt", "rdt")
         ]
 
+    def test_commas_make_a_grid_of_corruptions_too(self, cli, train):
+        def planned(*flags):
+            return [run["corruption"] for run in cli(*train, *flags, "--dry-run", "--json").json]
+
+        assert planned("--corrupt", "none,reward:random") == ["none", "reward:random"]
+        assert planned("--corrupt", "state:random", "--corrupt", "none,reward:random") == [
+            "state:random",
+            "state:random+reward:random",
+        ]
+
+    def test_a_rate_with_nothing_to_corrupt_is_pointed_out(self, cli, train):
+        rate = [*train, "--rate", "0.5", "--dry-run"]
+        assert "Nothing is corrupted" in cli(*rate).err
+        assert "Nothing is corrupted" not in cli(*rate, "--corrupt", "state:random").err
+
+    def test_a_dry_run_refuses_what_the_sweep_would(self, cli, tmp_path):
+        study = tmp_path / "mine.toml"
+        study.write_text("dataset = 'hopper-replay'\n[evaluate]\nperturb = ['randm:1']")
+        printed = cli("sweep", study, "--dry-run")
+        assert (printed.status, "Did you mean 'random'?" in printed.err) == (2, True)
+
     def test_train_makes_a_new_run_unless_told_to_reuse(self, cli, train):
         flags = ([], [], ["--reuse"])
         assert [cli(*train, *more, "--detach", "--json").json["id"] for more in flags] == [1, 2, 2]
@@ -103,6 +124,8 @@ class TestQueueing:
         monkeypatch.chdir(tmp_path)
         run = cli("train", Path(tiny["dataset"]).name, "--detach", "--json").json
         assert run["spec"]["dataset"] == tiny["dataset"]
+        typed = f"../{tmp_path.name}/{Path(tiny['dataset']).name}"
+        assert len(cli("runs", "list", "--dataset", typed, "--json").json) == 1
 
     def test_a_dry_run_says_what_a_sweep_then_does(self, cli, store, train, tmp_path):
         study = tmp_path / "mine.toml"
@@ -136,7 +159,7 @@ class TestQueueing:
         [
             ("--algo rtd", "Unknown method 'rtd'"),
             ("--algo dt --set zeta=1", "Unknown setting 'zeta'"),
-            ("--corrupt stat:random", "Did you mean 'state'"),
+            ("--corrupt stat:random", "Did you mean 'state'?\n"),
             ("--rate 2", "rate = 2"),
             ("--rate nan", "finite number"),
             ("--seed -1", "seed = -1"),

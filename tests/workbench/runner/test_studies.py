@@ -159,6 +159,16 @@ def test_the_equivalent_command_makes_the_same_runs(store, tiny, cli, no_schedul
     assert (program, [run["id"] for run in again], len(ids)) == ("workbench", ids, 8)
 
 
+def test_the_command_for_a_changed_study_is_one_that_sweep_takes(cli):
+    changes = {"corrupt": "state:random", "rate": [0.1, 0.2], "env": "none", "seed": 7}
+    _, *arguments = shlex.split(runner.command_line(runner.override(read_study("demo"), changes)))
+    planned = cli(*arguments, "--dry-run", "--json").json
+    assert {(run["corruption"], run["choices"]["rate"], run["seed"]) for run in planned} == {
+        ("state:random", 0.1, 7),
+        ("state:random", 0.2, 7),
+    }
+
+
 def test_points_that_mean_the_same_run_are_planned_once_seed_by_seed(tiny):
     variants = [{"label": "low", "rate": 0.1}, {"label": "high", "rate": 0.5}]
     study = Study("", tiny | {"corrupt": ["none", "all:random"], "v": variants, "seed": [0, 1]})

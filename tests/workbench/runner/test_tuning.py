@@ -12,7 +12,9 @@ import pytest
 from rdt.errors import InputError
 from rdt.events import Evaluation, Outcome
 from workbench.analysis.importance import importance, seed_share
-from workbench.runner import override, read_study, stop
+from workbench.analysis.report import report_exhibits
+from workbench.analysis.views import compare_runs
+from workbench.runner import override, read_study, stop, sweep
 from workbench.runner.tuning import Interrupted, tune
 from workbench.store import record_events
 from workbench.store.lifecycle import mark_ended
@@ -65,6 +67,20 @@ def test_it_finds_the_valley_and_names_what_matters(store, study):
     shares = importance(found)
     assert next(iter(shares)) == "learning_rate"
     assert (sum(shares.values()), shares["seed"]) == pytest.approx((1, 0), abs=0.01)
+
+
+def test_fresh_seeds_of_the_winner_are_shown_without_its_trial(store, study, cli):
+    grid = study()
+    [trial] = search(store, grid, trials=1).trials
+    sweep(store, override(grid, trial.settings | {"seed": [0, 1]}))
+    play(store)
+    assert len({run.group_id for run in store.runs()}) == 1
+
+    comparison = compare_runs(store, store.runs(), "search")
+    [results] = [each for each in report_exhibits(comparison) if each.title == "Results"]
+    figure = results.rows[0][-1].text
+    assert figure.endswith("(2)")
+    assert figure in cli("compare", "--study", "search").out
 
 
 def test_the_seeds_share_is_its_share_of_the_variance():

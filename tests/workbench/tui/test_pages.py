@@ -9,6 +9,7 @@ import pytest
 from rdt.events import Outcome
 from workbench import runner
 from workbench.store import add_evaluation
+from workbench.tui.new.page import Outlook
 
 
 @pytest.mark.usefixtures("no_scheduler")
@@ -63,6 +64,10 @@ async def test_mistakes_are_named_as_they_are_typed_and_launch_nothing(opened, s
 
 
 @pytest.mark.usefixtures("no_scheduler")
+def test_a_study_says_which_of_its_parts_the_app_leaves_to_commands(store):
+    assert "`workbench tune`" in Outlook.of(store, runner.read_study("tune-rdt")).notes()[0]
+
+
 async def test_a_clone_is_the_same_run_until_it_is_changed(opened, store, tiny):
     choices = tiny | {"corrupt": [["state:random", "reward:adversarial"]], "use_returns": False}
     [original] = runner.sweep(store, runner.Study("", choices | {"algo": "rdt", "seed": 4})).ids

@@ -28,6 +28,12 @@ from workbench.tui.widgets.chips import Chips
 from workbench.tui.widgets.panes import Pane
 from workbench.tui.widgets.text import count, dotted, duration, muted, plain
 
+# The parts of a study that need a command to stay and see them through.
+FOR_COMMANDS = {
+    "evaluate": "This only trains. `workbench sweep` also does the study's evaluations.",
+    "tune": "This trains the study's own settings. `workbench tune` does its search.",
+}
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -56,7 +62,8 @@ class Outlook:
         return " · ".join(parts)
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for plan in self.plans for note in plan.notes))
+        left_out = (note for key, note in FOR_COMMANDS.items() if key in self.study.metadata)
+        return [*left_out, *dict.fromkeys(note for plan in self.plans for note in plan.notes)]
 
 
 class NewPage(Page):

@@ -10,6 +10,7 @@ from workbench import runner
 from workbench.store import Run, Store
 from workbench.tui.runs.columns import STATUS_STYLES
 from workbench.tui.widgets.text import dotted, duration, muted, number, paragraphs, plain
+from workbench.wording import setting_text
 
 NAME_WIDTH = 22
 PAIR_WIDTH = 38
@@ -103,4 +104,4 @@ def _text(value: Any) -> str:
         return ", ".join(f"{name} {_text(item)}" for name, item in value.items())
     if isinstance(value, list):
         return ", ".join(map(_text, value)) or "none"
-    return f"{value:.6g}" if isinstance(value, float) else str("unset" if value is None else value)
+    return setting_text(value)
