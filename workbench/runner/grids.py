@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rdt.errors import InputError, unknown
 from rdt.events import Listener
 from rdt.spec import SEEDS, RunSpec, Situation, find_method, resolve
-from workbench.runner.studies import MOST_RUNS, Study, values_of
+from workbench.runner.studies import MOST_RUNS, Study, split_values, values_of
 from workbench.store.labels import check_text
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ def _axes(grid: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     plain: list[list[dict[str, Any]]] = []
     tables: list[list[dict[str, Any]]] = []
     for key, axis in grid.items():
-        values = values_of(axis)
+        spans = key.endswith("seed") and isinstance(axis, str)  # "0-4", as a flag takes it
+        values = split_values(key, axis) if spans else values_of(axis)
         if not values:
             raise InputError(f"{key} is an empty list, which makes no runs. Give it a value.")
         if isinstance(axis, dict):

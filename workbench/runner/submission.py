@@ -12,7 +12,7 @@ from workbench.runner.launching import current_launch
 from workbench.runner.liveness import tend
 from workbench.runner.studies import Study
 from workbench.store import RESUMABLE, Run, Store, change_tags, set_name
-from workbench.store.labels import check_text
+from workbench.store.labels import LONGEST_NOTES, check_text
 from workbench.store.lifecycle import add_run, add_to_study, mark_queued
 
 # Of several runs with one identity, the one that leaves least to do.
@@ -88,7 +88,7 @@ def _add(store: Store, plan: Plan, launch: dict[str, Any], name: str) -> int:
         store,
         spec=plan.spec.model_dump(mode="json"),
         choices=plan.choices,
-        dataset=plan.dataset_name,
+        dataset=check_text("dataset's name", plan.dataset_name, LONGEST_NOTES),
         dataset_hash=plan.dataset_hash,
         identity=plan.identity,
         group_id=plan.group,

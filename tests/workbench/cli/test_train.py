@@ -127,6 +127,11 @@ class TestQueueing:
         typed = f"../{tmp_path.name}/{Path(tiny['dataset']).name}"
         assert len(cli("runs", "list", "--dataset", typed, "--json").json) == 1
 
+    def test_a_file_whose_name_is_not_text_is_refused(self, cli, store, tiny):
+        file = Path(tiny["dataset"])
+        printed = cli("train", file.rename(file.with_name(os.fsdecode(b"caf\xe9.hdf5"))))
+        assert (printed.status, "cannot be shown" in printed.err, store.ids()) == (2, True, [])
+
     def test_a_dry_run_says_what_a_sweep_then_does(self, cli, store, train, tmp_path):
         study = tmp_path / "mine.toml"
         cli(*train, "--seed", "0-2", "--save", study)

@@ -169,6 +169,11 @@ def test_the_command_for_a_changed_study_is_one_that_sweep_takes(cli):
     }
 
 
+def test_a_file_takes_a_range_of_seeds_as_a_flag_does():
+    points = expand(Study("", {"dataset": "door", "seed": "0-2"}))
+    assert [point.choices["seed"] for point in points] == [0, 1, 2]
+
+
 def test_points_that_mean_the_same_run_are_planned_once_seed_by_seed(tiny):
     variants = [{"label": "low", "rate": 0.1}, {"label": "high", "rate": 0.5}]
     study = Study("", tiny | {"corrupt": ["none", "all:random"], "v": variants, "seed": [0, 1]})

@@ -73,8 +73,8 @@ class NewPage(Page):
         Every combination becomes a run, and those that have already finished are not repeated.
         An empty box shows, in grey, what the preset will choose.
 
-        The lowest pane gives the command that does the same. While you type in a box, F1 to F6
-        change page; after Escape, so do 1 to 6.
+        The lowest pane gives the command that does the same. While you type in a box, F1 to F7
+        change page; after Escape, so do 1 to 7.
     """
     AUTO_FOCUS = "#algo"  # not a text box, which would swallow the digits that change page
     BINDINGS: ClassVar[list[BindingType]] = [
