@@ -97,7 +97,7 @@ class AutoRDTSpec(RDTSpec):
     beta_reward: float = _with_default("beta_reward", 0.0)
     correct: Literal["off", "action", "reward", "both"] = _with_default("correct", "off")
     tolerance: float = Field(
-        1.0, gt=0, description="The multiple of the typical error from which weights fall."
+        8.0, gt=0, description="The multiple of the typical error from which weights fall."
     )
     weight_power: float = Field(
         2.0, ge=0, le=10, description="How steeply they fall; 0 turns those weights off."
