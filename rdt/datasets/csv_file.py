@@ -1,10 +1,11 @@
 """CSV and TSV, as programs and spreadsheets save them."""
 
+import heapq
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -202,26 +203,26 @@ def mend(
 ) -> None:
     """Copies the text, so that every byte outside the repaired cells stays as it is."""
     sheet = open_sheet(source, mapping)
-    header = sheet.header
-    pending: dict[int, list[tuple[int, Any]]] = {}  # by row: each cell's column and new value
+    header, columns = sheet.header, []
     for edit in edits(sheet.arrays, sheet.roles, given, repaired):
         whole = sheet.dtype_of(edit.name).kind != "f"
         values = edit.values_as(np.dtype(np.int64 if whole else np.float32))
-        column = header.names.index(edit.name)
-        for place, value in zip(sheet.places[edit.rows].tolist(), values, strict=True):
-            pending.setdefault(place, []).append((column, value))
+        columns.append(zip(sheet.places[edit.rows], repeat(header.names.index(edit.name)), values))
+    pending = groupby(heapq.merge(*columns), key=lambda cell: cell[0])
+    due, changes = next(pending, (None, ()))
 
     with _text(source) as old, _text(path, "w") as new:
         new.writelines(islice(old, header.lines))
         for place, row in enumerate(_rows(old, header.separator)):
-            if place in pending:
+            if place == due:
                 line = row.rstrip("\r\n")
                 fields = _fields(line, header.separator)
-                for column, value in pending[place]:
+                for _, column, value in changes:
                     text = str(value).replace(".", sheet.mark)
                     quoted = fields[column].startswith('"') or header.separator in text
                     fields[column] = f'"{text}"' if quoted else text
                 row = header.separator.join(fields) + row[len(line) :]
+                due, changes = next(pending, (None, ()))
             new.write(row)
 
 

@@ -126,7 +126,9 @@ def writing(path: Path, force: bool) -> Iterator[Path]:
             destination(path, force)  # writing takes a while: the name may be taken by now
     except ImportError as error:
         raise InputError(f"Writing {path} needs a package that is missing: {error}") from None
-    except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:  # a full disk, or a type that CSV lacks
         raise InputError(f"{path} could not be written: {error}") from None
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -78,7 +78,20 @@ class Sheet:
             mapping = {"action_kind": ["discrete"]} | mapping
         names = self.table.column_names
         data = from_named(self.arrays, self.roles, mapping, names, dtype, self.row_name)
-        return annotate(data, self.record, self.mapping) if self.record else data
+        if self.record:
+            return annotate(data, self.record, self.mapping)
+        if (
+            lone
+            and "action_kind" not in self.mapping
+            and (np.rint(data.actions) == data.actions).all()
+        ):
+            kinds = ("discrete", "continuous") if data.discrete else ("continuous", "discrete")
+            note = (
+                "By how its whole numbers are written, the action is {}. If it is not, say "
+                "--columns action_kind={}."
+            )
+            return replace(data, notes=(*data.notes, note.format(*kinds)))
+        return data
 
     def mended(self, given: Trajectories, repaired: Trajectories) -> pa.Table:
         """The whole table with the repairs in it, and with the numbers in use no longer text."""

@@ -42,10 +42,8 @@ def corrections(
     def described(name: str, item: Change | Tally) -> dict[str, Any]:
         """A vector has its columns at fault named. In a table, it shows only the worst of them."""
         row = {"element": name} | vars(item)
-        if isinstance(item, Tally):
+        if isinstance(item, Tally) or not isinstance(item.given, list):
             return row
-        if not isinstance(item.given, list):
-            return row | {"columns": None}
         at_fault = item.columns()
         names = [record.column_name(name, column) for column in at_fault]
         if as_json:
@@ -63,9 +61,9 @@ def corrections(
     if as_json:
         print_json(rows)
     elif rows:
-        keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+        keys = [key for key in max(rows, key=len) if any(row.get(key) is not None for row in rows)]
         headers = [key.replace("_", " ").capitalize() for key in keys]
-        cells = [[_shown(row[key]) for key in keys] for row in rows]
+        cells = [[_shown(row.get(key)) for key in keys] for row in rows]
         print_table(headers, cells, right=set(headers) - {"Element", "Verdict", "Columns"})
     else:
         say("There are no such steps.")

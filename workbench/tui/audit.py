@@ -17,7 +17,7 @@ from textual.widgets import Static
 from rdt.auditing import Findings, load_findings
 from rdt.auditing.findings import ColumnFaults, EpisodeFaults
 from rdt.auditing.summary import write_flags
-from rdt.datasets import list_datasets, load_dataset, locate, save_repaired
+from rdt.datasets import Trajectories, list_datasets, load_dataset, locate, save_repaired
 from rdt.datasets.repaired import require_elsewhere
 from rdt.datasets.trajectories import unusable
 from rdt.files import check_output
@@ -73,13 +73,8 @@ class AuditPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "open", "Open", tooltip="Choose a dataset, and audit it"),
         Binding("c", "map", "Columns", tooltip="Say which columns hold what, and audit again"),
-        Binding(
-            "right_square_bracket,left_square_bracket",
-            "view",
-            "View",
-            key_display="]",
-            tooltip="List episodes, or columns",
-        ),
+        Binding("right_square_bracket", "view(1)", "View", tooltip="List episodes, or columns"),
+        Binding("left_square_bracket", "view(-1)", "Previous view", show=False),
         Binding("s", "save", "Save repaired", tooltip="Write a repaired copy"),
         Binding("f", "flags", "Save flags", tooltip="Write every score and flag as CSV"),
     ]
@@ -180,7 +175,7 @@ class AuditPage(Page):
         findings = self._audited.findings
         faults = _faults(findings, self.worst.current) if self.worst.current else []
 
-        def value(title: str, data: Any) -> Column[Fault]:
+        def value(title: str, data: Trajectories) -> Column[Fault]:
             return Column(title, lambda f: number(_values(data, f)[f.row], 4), 8, right=True)
 
         def place(fault: Fault) -> str:
@@ -217,8 +212,8 @@ class AuditPage(Page):
         idle = not self._began
         return {"open": idle, "map": idle and bool(self._dataset)}.get(action, True)
 
-    def action_view(self) -> None:
-        self.views.step(1)
+    def action_view(self, step: int) -> None:
+        self.views.step(step)
 
     def action_save(self) -> None:
         def write(path: Path, force: bool) -> None:
@@ -277,7 +272,7 @@ def _episode(findings: Findings, row: int) -> int:
     return int(np.searchsorted(findings.given.starts, row, side="right")) - 1
 
 
-def _values(data: Any, fault: Fault) -> Any:
+def _values(data: Trajectories, fault: Fault) -> Any:
     """The whole column that the cell is in."""
     return data.values(fault.element).reshape(data.steps, -1)[:, fault.column]
 

@@ -182,9 +182,11 @@ class CorrectionsPage(Page):
         columns = [
             Column[Change]("step", lambda row: str(row.step), 4, right=True),
             Column[Change]("", lambda row: plain(row.verdict, COLOURS[row.verdict]), 11),
-            *map(values, ("given", "corrected", "clean")),
+            *map(values, ("given", "corrected")),
         ]
         rows = changes(record, self.elements.view, episode, FILTERS[self.filters.view])
+        if self.episodes.current.misses is not None:
+            columns.append(values("clean"))
         if rows and isinstance(rows[0].given, list):
             columns.append(
                 Column("column", lambda row: self._label(self._column(row)), 6, grow=True)

@@ -84,7 +84,7 @@ def test_a_truncated_file_is_named(tmp_path, kept):
 
 def test_other_files_and_missing_columns_are_explained(tmp_path):
     (tmp_path / "log.pkl").write_bytes(b"\x80\x04N.")
-    with pytest.raises(InputError, match=r"log\.pkl.*an HDF5 file in D4RL's layout"):
+    with pytest.raises(InputError, match=r"log\.pkl.*a file that ends in one of \.hdf5"):
         load_dataset(tmp_path / "log.pkl")
     with pytest.raises(InputError, match=r"few\.hdf5: It has no actions or rewards, only: obs"):
         load_dataset(write_hdf5(tmp_path / "few.hdf5", {"observations": [1]}))

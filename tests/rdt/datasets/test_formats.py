@@ -18,9 +18,9 @@ LOGS = {
 
 
 @pytest.mark.parametrize("kind", LOGS)
-def test_a_dataset_survives_both_formats(tmp_path, kind):
+def test_a_dataset_survives_every_format(tmp_path, kind):
     data = LOGS[kind]
-    for out in ("first.hdf5", "new/folder é", "second.H5"):
+    for out in ("first.hdf5", "new/folder é", "second.H5", "a.CSV", "b.parquet", "c.NPZ", "d.tsv"):
         data = load_dataset(save_dataset(data, tmp_path / out))
         assert data.content_hash() == LOGS[kind].content_hash()
         assert data.space_declared == LOGS[kind].space_declared

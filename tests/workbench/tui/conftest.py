@@ -97,6 +97,35 @@ def log_file(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def audited_log(log_file, monkeypatch):
+    """A CSV file with two spikes and a lost reading, and a stand-in for the command's audit."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from rdt.auditing import Findings
+    from rdt.datasets import load_dataset, save_dataset
+
+    clean = load_dataset(log_file).named({"state": ["state_angle", "state_x[b]", "state_speed"]})
+    states = clean.observations.copy()
+    states[[50, 62, 300], [2, 2, 0]] = 3, np.nan, -4
+    given = load_dataset(save_dataset(replace(clean, observations=states), "rig.csv"))
+    cells = {
+        "state": states != clean.observations,
+        "action": np.zeros((clean.steps, 2), bool),
+        "reward": np.zeros((clean.steps, 1), bool),
+    }
+    scores = {each: np.where(own.any(1), 9, -20).astype(np.float32) for each, own in cells.items()}
+
+    def command(home, *words):
+        [path] = (word.partition("=")[2] for word in words if word.startswith("--findings"))
+        Findings(given, clean, scores, cells).save(path)
+
+    monkeypatch.setattr("workbench.tui.audit.run_command", command)
+    return "rig.csv"
+
+
+@pytest.fixture
 def corrected_run(made_up, store):
     """Adds a run with two episodes of 30 steps. Every fifth reward is corrupt: the first ten of
     those were put right, the other two missed, and the clean reward of step 7 was rewritten."""

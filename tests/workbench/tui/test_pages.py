@@ -145,7 +145,7 @@ async def test_corrections_list_false_alarms_and_misses(opened, corrected_run):
         await user.press("]", "down")
         assert steps() == [(20, "miss"), (25, "miss")]
 
-        await user.press("e", "c")
+        await user.press("e", "c", "c")
         assert "episode 1, action 1" in user.text
         await user.press("o", "down", "enter")
         assert "#1 rdt · 11 changed · update" in user.text

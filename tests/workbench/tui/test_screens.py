@@ -36,7 +36,7 @@ def screen(snapshot, monkeypatch):
 async def test_empty(opened, screen, size):
     async with opened(size) as user:
         screen("runs", user)
-        for key, name in (("3", "compare"), ("4", "corrections"), ("6", "tuning")):
+        for key, name in (("3", "compare"), ("4", "corrections"), ("6", "tuning"), ("7", "audit")):
             await user.press(key)
             screen(name, user)
 
@@ -53,6 +53,17 @@ async def test_new(opened, screen, log_file, size):
         screen("grid", user)
         await user.fill("1.5", "rate")
         screen("refusal", user)
+
+
+@SIZES
+async def test_audit(opened, screen, audited_log, size):
+    async with opened(size) as user:
+        await user.press("7", "o")
+        await user.fill(audited_log)
+        await user.press("enter", "enter", "down")
+        screen("episodes", user)
+        await user.press("]")
+        screen("columns", user)
 
 
 @SIZES
