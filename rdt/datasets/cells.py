@@ -26,7 +26,7 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def decimal_mark(columns: Mapping[str, pa.Array], row_name: RowName) -> str:
+def decimal_mark(columns: Mapping[str, pa.ChunkedArray], row_name: RowName) -> str:
     """Of these columns of numbers. Refuses to guess whether a mark parts thousands."""
 
     def first(pattern: str, unless: str = "") -> str | None:
@@ -52,10 +52,10 @@ def decimal_mark(columns: Mapping[str, pa.Array], row_name: RowName) -> str:
     return ","
 
 
-def typed(name: str, column: pa.Array, mark: str, row_name: RowName) -> pa.Array:
+def typed(name: str, column: pa.ChunkedArray, mark: str, row_name: RowName) -> pa.ChunkedArray:
     """Text as whole numbers if it is all written so, else as floats. What is missing is null."""
     if not is_text(column.type):
-        return column
+        return column.cast(pa.float64()) if column.type == pa.null() else column
     if (numbers := _parsed(column)) is not None:
         return numbers
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(column))
@@ -77,7 +77,7 @@ def typed(name: str, column: pa.Array, mark: str, row_name: RowName) -> pa.Array
     )
 
 
-def _parsed(cells: pa.Array) -> pa.Array | None:
+def _parsed(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     for kind in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
             cells[:100].cast(kind)  # a failing cast is slow, so most fail on these
@@ -87,7 +87,7 @@ def _parsed(cells: pa.Array) -> pa.Array | None:
 
 def flattened(name: str, column: pa.Array, row_name: RowName) -> tuple[pa.Array, tuple[int, ...]]:
     """All of a column's values, and the shape that they have: (N,) or, for lists, (N, ...)."""
-    shape = (len(column),)
+    shape: tuple[int, ...] = (len(column),)
     while is_list(column.type) and len(column):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         if (other := lengths != lengths[0]).any():
@@ -96,7 +96,7 @@ def flattened(name: str, column: pa.Array, row_name: RowName) -> tuple[pa.Array,
                 f"{name} has {lengths[at]} values in {row_name(at * shape[0] // len(column))}, and "
                 f"{lengths[0]} in the first. Every row needs as many."
             )
-        column, shape = column.flatten(), (*shape, int(lengths[0]))  # type: ignore[assignment]
+        column, shape = column.flatten(), (*shape, int(lengths[0]))
     return column, shape
 
 

@@ -4,6 +4,7 @@ import heapq
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby, islice, repeat
 from pathlib import Path
@@ -173,7 +174,12 @@ def save_table(table: pa.Table, record: dict[str, Any] | None, path: Path) -> No
 def _scalar_columns(table: pa.Table) -> Iterator[tuple[str, pa.Array]]:
     """A column for each value of a list, with text that no spreadsheet would run."""
     for name, chunks in zip(table.column_names, table.columns, strict=True):
-        values, shape = cells.flattened(name, chunks.combine_chunks(), "row {}".format)
+        values = chunks.combine_chunks()
+        shape: tuple[int, ...] = (len(table),)
+        with suppress(InputError):
+            values, shape = cells.flattened(name, values, "row {}".format)
+        if pa.types.is_nested(values.type):  # records, or lists of several lengths
+            values = pa.array(json.dumps(value, default=str) for value in values.to_pylist())
         width = len(values) // len(table)
         for at in range(width):
             column = values[at::width]

@@ -61,8 +61,8 @@ def _read_layout(file: h5py.File, dtype: Any) -> Trajectories:
         next((file[name] for name in names if name in file), None)
         for names in (TERMINALS, TIMEOUTS)
     )
-    values, following = (file[name] for name in REQUIRED), file.get("next_observations")
-    return assemble(*values, terminals, timeouts, next_observations=following, dtype=dtype)
+    columns = file["observations"], file["actions"], file["rewards"], terminals, timeouts
+    return assemble(*columns, next_observations=file.get("next_observations"), dtype=dtype)
 
 
 def _array_names(file: h5py.Group) -> list[str]:

@@ -57,7 +57,8 @@ def edits(
                     stored = np.asarray(arrays[name]).astype(np.float32).reshape(changed.shape)
                 changed &= ~differ(stored, old[:, span])
             if changed.any():
-                yield Edit(name, *np.nonzero(changed), new[:, span][changed])
+                rows, offsets = np.nonzero(changed)
+                yield Edit(name, rows, offsets, new[:, span][changed])
 
 
 def _with_finals(data: Trajectories) -> NDArray[np.float32]:

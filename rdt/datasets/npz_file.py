@@ -31,8 +31,9 @@ def read(path: Path, mapping: Roles, dtype: Any) -> Trajectories:
 
 
 def write(data: Trajectories, path: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
+    arrays: dict[str, Any] = {**flat_columns(data, masks), KEY: json.dumps(annotations_of(data))}
     with path.open("wb") as file:  # by name, NumPy would add .npz to .NPZ
-        np.savez(file, **flat_columns(data, masks), **{KEY: json.dumps(annotations_of(data))})
+        np.savez(file, **arrays)
 
 
 def mend(

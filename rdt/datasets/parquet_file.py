@@ -46,4 +46,4 @@ def mend(
     source: Path, path: Path, mapping: Roles, given: Trajectories, repaired: Trajectories
 ) -> None:
     sheet = open_sheet(source, mapping)
-    save_table(sheet.mended(given, repaired), None, path)
+    save_table(sheet.mended(given, repaired, parsed=False), None, path)

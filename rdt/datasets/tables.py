@@ -44,9 +44,9 @@ class Sheet:
         return find_columns(names, recorded | self.mapping)
 
     @cached_property
-    def _given(self) -> dict[str, pa.Array]:
+    def _given(self) -> dict[str, pa.ChunkedArray]:
         roles = (own for role, own in self.roles.items() if role != "episode")
-        return {name: self.table[name].combine_chunks() for own in roles for name in own}
+        return {name: self.table[name] for own in roles for name in own}
 
     @cached_property
     def mark(self) -> str:
@@ -56,7 +56,7 @@ class Sheet:
     def numbers(self) -> dict[str, pa.Array]:
         """The columns in use, but for the episodes' ids."""
         return {
-            name: cells.typed(name, column, self.mark, self.row_name)
+            name: cells.typed(name, column, self.mark, self.row_name).combine_chunks()
             for name, column in self._given.items()
         }
 
@@ -93,14 +93,19 @@ class Sheet:
             return replace(data, notes=(*data.notes, note.format(*kinds)))
         return data
 
-    def mended(self, given: Trajectories, repaired: Trajectories) -> pa.Table:
-        """The whole table with the repairs in it, and with the numbers in use no longer text."""
-        columns = dict(self.numbers)
+    def mended(self, given: Trajectories, repaired: Trajectories, parsed: bool = True) -> pa.Table:
+        """The whole table with the repairs in it. If `parsed`, no number in use is left as text."""
+        columns = dict(self.numbers) if parsed else {}
         for edit in edits(self.arrays, self.roles, given, repaired):
+            own = self.table[edit.name]
+            as_text = cells.is_text(own.type) and not parsed
+            columns[edit.name] = own.combine_chunks() if as_text else self.numbers[edit.name]
             values, shape = cells.flattened(edit.name, columns[edit.name], self.row_name)
             at_fault = np.zeros(len(values), np.bool_)
             at_fault[edit.rows * width_of(self.arrays[edit.name]) + edit.offsets] = True
             new = pa.array(edit.values_as(self.dtype_of(edit.name))).cast(values.type, safe=False)
+            if cells.is_text(new.type):
+                new = pc.replace_substring(new, ".", self.mark)
             values = pc.replace_with_mask(values, at_fault, new)
             for length in shape[:0:-1]:
                 values = pa.FixedSizeListArray.from_arrays(values, length)
@@ -127,7 +132,9 @@ def table_of(data: Trajectories, masks: Mapping[Any, NDArray[np.bool_]]) -> pa.T
         block = flat.pop(FIELDS[role]).reshape(data.steps, -1).T
         lone = role != "state" and len(block) == 1
         plain = [PREFIXES[role] + ("" if lone else f"_{at}") for at in range(len(block))]
-        values |= zip(data.names.get(role) or plain, block, strict=True)
+        if twice := values.keys() & (names := data.names.get(role) or plain):
+            raise InputError(f"Two columns would be named {min(twice)!r}. Rename one.")
+        values |= zip(names, block, strict=True)
     following = flat.pop("next_observations", np.empty((0, 0))).T
     nexts = {f"next_{name}": column for name, column in zip(values, following, strict=False)}
 

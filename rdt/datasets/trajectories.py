@@ -252,7 +252,7 @@ class Trajectories:
             element = next((each for each in FIELDS if FIELDS[each] == name), "state")
             if element in self.names:
                 label = "the next " * (name not in FIELDS.values())
-                label += self.column_name(element, column[0] if column else 0)
+                label += self.column_name(element, int(column[0]) if column else 0)
             value = values[row, *column]
             if name == "next_observations":
                 row = self.starts[row + 1] - 1

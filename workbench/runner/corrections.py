@@ -41,7 +41,7 @@ class Change:
 
     def columns(self) -> list[int]:
         """Those that were changed or, in a miss, corrupt: the furthest moved first."""
-        other = self.clean if self.verdict == "miss" else self.corrected
+        other: Any = self.clean if self.verdict == "miss" else self.corrected
         moved = np.abs(np.atleast_1d(np.subtract(self.given, other)))
         order = np.argsort(-np.nan_to_num(moved, nan=np.inf), stable=True)
         return order[moved[order] != 0].tolist()

@@ -75,6 +75,16 @@ def test_in_parquet_types_and_metadata_stay(tmp_path):
     assert found["observations"].to_pylist() == mended(EXACT, 1, 2).tolist()
 
 
+def test_odd_columns_of_parquet_keep_their_types_and_fit_in_a_csv(tmp_path):
+    states = {"obs_0": ["1,50", "2,50"], "obs_1": [None, 7], "obs_2": [None, None]}
+    rest = {"action": [0.5, 1], "reward": [0, 1], "done": [False, True], "tags": [[1], [1, 2]]}
+    pq.write_table(pa.table(states | rest), path := tmp_path / "log.parquet")
+    cells = [(0, 0, 0.25), (0, 1, 3), (0, 2, 0.5), (1, 2, 0.5)]
+    expected = {"obs_0": ["0,25", "2,50"], "obs_1": [3, 7], "obs_2": [0.5, 0.5]} | rest
+    assert pq.read_table(repair(path, tmp_path / "out.parquet", cells)) == pa.table(expected)
+    assert repair(path, tmp_path / "out.csv", cells).read_text().endswith(',"[1, 2]"\n')
+
+
 def test_in_hdf5_groups_and_attributes_stay_and_copies_of_a_fault_are_repaired(tmp_path):
     following = np.roll(EXACT, -1, axis=0)
     following[5, 0] = 99  # not the value that step 6 has, so not its copy
