@@ -11,6 +11,7 @@ from rdt.auditing.predictor import Context, Lesson
 from rdt.auditing.track import Track
 from rdt.datasets import Continuous, Discrete
 
+MANY = 0.07  # a share of the steps
 FOLDS, GRADES = 3, 8
 PEERS, NEAREST = 3000, 8
 
@@ -31,7 +32,11 @@ class ContinuousActions:
         log, track = self.log, self.track
         for turn in log.turns(number):
             rows, after = turn.rows, log.after[turn.rows]
-            lesson = track.lesson(turn)
+            if lesson := track.lesson(turn):
+                # A few surprises may be a regime that is yet to be learned. Many would mislead.
+                openness = max(1 - float(track.noisy[rows].mean()) / MANY, 0)
+                attention = np.maximum(lesson.attention, openness * (1 - track.spiked[rows]))
+                lesson = lesson._replace(attention=attention)
             neighbours = self.logged(log.before[rows]), self.logged(log.step(after))
             features = np.hstack([states.past(rows), states.future(after), *neighbours])
             cases = 3 * states.standing(rows) + states.standing(after)

@@ -37,7 +37,7 @@ class Lesson(NamedTuple):
     trust: Floats  # (n, C)
     attention: Floats  # (n, C) the network's weights
     portion: float  # of the network's training, to be done now
-    curiosity: float = 0.0  # the least weight for the network's mean, whatever that of its scale
+    curiosity: float = 0.0  # the least weight for the network's mean, if not its scale
 
 
 class Predictor:

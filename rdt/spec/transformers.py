@@ -1,6 +1,6 @@
 """Settings of the Decision Transformer and its robust form. Defaults are the paper's."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -84,18 +84,7 @@ class RDTSpec(DTSpec):
         return self
 
 
-def _with_default(name: str, default: object) -> Any:
-    field = RDTSpec.model_fields[name]
-    return Field(default, description=field.description, ge=0 if default == 0.0 else None)
-
-
 class AutoRDTSpec(RDTSpec):
-    """The audit and the self-setting weights stand in for RDT's ζ and β, which start off."""
-
-    audit: bool = _with_default("audit", True)
-    beta_action: float = _with_default("beta_action", 0.0)
-    beta_reward: float = _with_default("beta_reward", 0.0)
-    correct: Literal["off", "action", "reward", "both"] = _with_default("correct", "off")
     tolerance: float = Field(
         8.0, gt=0, description="The multiple of the typical error from which weights fall."
     )
