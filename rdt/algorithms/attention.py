@@ -36,13 +36,15 @@ class Attention(nn.Module):
         if tokens.is_cpu and self.heads == 1 and not dropped:
             return self._folded(tokens, pick)
         stacked = self.query_key_value(tokens).unflatten(2, (3, self.heads, -1))
-        parts = [part.transpose(1, 2) for part in stacked.unbind(2)]  # (B, heads, T, W ÷ heads)
+        queries, keys, values = (part.transpose(1, 2) for part in stacked.unbind(2))
         if tokens.is_cpu:
-            queries, keys, values = (part.flatten(0, 1) for part in parts)
+            queries, keys, values = (part.flatten(0, 1) for part in (queries, keys, values))
             weights = self.dropout(causal_weights(pick(queries), keys, pick))
             mixed = torch.bmm(weights, values).unflatten(0, (-1, self.heads))
             return self.output(mixed.transpose(1, 2).flatten(2))
-        mixed = F.scaled_dot_product_attention(*parts, dropout_p=dropped, is_causal=True)
+        mixed = F.scaled_dot_product_attention(
+            queries, keys, values, dropout_p=dropped, is_causal=True
+        )
         return self.output(pick(mixed.transpose(1, 2).flatten(2)))
 
     def _folded(self, tokens: Tensor, pick: Pick) -> Tensor:

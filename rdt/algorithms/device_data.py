@@ -115,7 +115,7 @@ class ReturnsToGo(nn.Module):
         self.places = torch.arange(self.chunk, device=data.device)
         self.padded = torch.zeros(data.size // self.chunk + 1, self.chunk, device=data.device)
         self.padded.view(-1)[: data.size] = data.rewards
-        data.rewards.set_(self.padded.view(-1)[: data.size])  # one storage, seen two ways
+        data.rewards.data = self.padded.view(-1)[: data.size]  # one storage, seen two ways
         self.register_buffer("totals", self.padded.sum(1, dtype=torch.float64))
 
     def forward(self, windows: Windows) -> Tensor:

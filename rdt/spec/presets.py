@@ -15,7 +15,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from typing import Any
 
 from rdt.errors import InputError
@@ -62,8 +61,9 @@ def resolve(choices: Mapping[str, Any], situation: Situation) -> RunSpec:
     }
     preset: dict[str, Any] = {}
     for file in (SHARED_RULES, *method.presets, TASK_RULES):
+        rules = _parse(file.read_text(encoding="utf-8"))
         for layer in LAYERS[common.preset]:
-            for rule in _read(file).get(layer, []):
+            for rule in rules.get(layer, []):
                 if _matches(rule.get("when", {}), facts):
                     preset |= {key: value for key, value in rule.items() if key != "when"}
     return method.spec.parse({**preset, **choices, "algo": common.algo})
@@ -83,5 +83,5 @@ def _matches(conditions: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
 
 
 @cache
-def _read(file: Traversable) -> dict[str, list[dict[str, Any]]]:
-    return tomllib.loads(file.read_text(encoding="utf-8"))
+def _parse(text: str) -> dict[str, list[dict[str, Any]]]:
+    return tomllib.loads(text)
