@@ -44,7 +44,7 @@ def measure(epsilon, seed):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    seeds = range(1, 1 + int(sys.argv[1] if sys.argv[1:] else 5))
+    seeds = range(11, 11 + int(sys.argv[1] if sys.argv[1:] else 5))
     for name, epsilon in ("optimal", 0.0), ("sub-optimal", 0.5):
         runs = [measure(epsilon, seed) for seed in seeds]
         for key in dict.fromkeys(key for run in runs for key in run):

@@ -11,6 +11,7 @@ from rdt.tasks.four_rooms.views import AHEAD, CENTRE, GOAL, HEADINGS, SHAPE, SIZ
 CELLS = SIZE * SIZE
 BESIDE_AGENT = [int((CENTRE + y) * SIZE + CENTRE + x) for x, y in HEADINGS]
 MLP_WIDTH = 256
+MISLED_ONE_IN = 8
 
 
 def state_encoder(spec: FourRoomsSpec, size: int) -> tuple[nn.Module, int]:
@@ -21,7 +22,7 @@ def state_encoder(spec: FourRoomsSpec, size: int) -> tuple[nn.Module, int]:
         size = MLP_WIDTH
     elif spec.encoder == "convolution":
         parts.append(Convolution(spec.channels, spec.convolutions, spec.tied))
-        size = 2 * len(BESIDE_AGENT)
+        size = 3 * len(BESIDE_AGENT)
     return nn.Sequential(*parts), size
 
 
@@ -45,7 +46,7 @@ class AlignView(nn.Module):
 
 class Convolution(nn.Module):
     """h ← ReLU(A·cell + B·h + C·max of h over the four neighbours), layer after layer, on the
-    torus that a view is. Out come a number for each cell beside the agent, and the heading.
+    torus that a view is. For each cell beside the agent, out come a number and the cell's marks.
 
     Forty episodes cannot teach a network what to make of each place and direction apart. Here a
     lesson learned at one holds at all of them, and so narrow an output can memorise little.
@@ -76,8 +77,14 @@ class Convolution(nn.Module):
             both = torch.cat([features, _largest_beside(features)], 1)
             features = torch.addmm(own, both, weight).relu_()
         near = features.view(CELLS, len(planes), -1).index_select(0, self.beside) @ self.output
-        heading = planes[:, AHEAD].index_select(1, self.beside)
-        return torch.cat([(near - near.mean(0)).T, heading], 1).view(*views.shape[:-1], -1)
+        near = (near - near.mean(0)).T  # (B, 4)
+        if self.training:
+            # A log has few long detours, so on those the numbers can mislead. Giving some samples
+            # another's numbers teaches what follows to heed the marks too.
+            misled = len(near) // MISLED_ONE_IN
+            near = torch.cat([near[len(near) - misled :].detach(), near[misled:]])
+        marks = [planes[:, plane].index_select(1, self.beside) for plane in (AHEAD, WALLS)]
+        return torch.cat([near, *marks], 1).view(*views.shape[:-1], -1)
 
 
 def _largest_beside(features: Tensor) -> Tensor:

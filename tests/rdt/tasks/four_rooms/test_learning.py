@@ -49,7 +49,7 @@ def test_a_task_looks_the_same_aligned_however_the_world_is_turned():
 
 def test_the_convolution_equals_a_plain_one():
     torch.manual_seed(0)
-    network = Convolution(5, 3, False)
+    network = Convolution(5, 3, False).eval()
     views = torch.tensor(Rooms(training_tasks(6)).reset())
     planes = views.view(-1, *SHAPE)
     own = F.conv2d(planes[:, 2:], network.from_cell[..., None, None], network.bias)
@@ -61,7 +61,7 @@ def test_the_convolution_equals_a_plain_one():
         features = (own + F.conv2d(both, weight.T[..., None, None])).relu()
     y, x = [4, 5, 4, 3], [5, 4, 3, 4]
     near = torch.einsum("bcn,c->bn", features[:, :, y, x], network.output)
-    expected = torch.cat([near - near.mean(1, keepdim=True), planes[:, 1, y, x]], 1)
+    expected = torch.cat([near - near.mean(1, keepdim=True), *planes[:, 1:3, y, x].unbind(1)], 1)
     torch.testing.assert_close(network(views.view(2, 3, -1)), expected.view(2, 3, -1))
 
 
