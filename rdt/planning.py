@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from rdt.auditing import require_auditable
 from rdt.datasets import Trajectories, load_dataset, locate, source_version
 from rdt.errors import InputError
@@ -40,6 +42,7 @@ class Survey:
     content_hash: str
     steps: int
     discrete: bool
+    sparse: bool
     task: Task | None
     notes: tuple[str, ...]
     refusals: dict[bool, str]  # why the data cannot be learned from, with an audit or without
@@ -66,6 +69,7 @@ def _plan(survey: Survey, choices: Mapping[str, Any]) -> Plan:
         family=task.family if task else "unknown",
         discrete=survey.discrete,
         large=survey.steps * common.fraction > LARGE_STEPS,
+        sparse=survey.sparse,
     )
     spec = _without_idle_settings(resolve(choices, situation), situation)
     if spec.audit in survey.refusals:
@@ -118,7 +122,8 @@ def _survey(data: Trajectories, env: str | None, check_env: bool) -> Survey:
     if task and check_env:
         fit_to_task(data, task)
     content = data.content_hash()
-    return Survey(data.name, content, data.steps, data.discrete, task, data.notes, refusals)
+    sparse = bool(np.mean(data.rewards == np.sort(data.rewards)[data.steps // 2]) > 0.5)
+    return Survey(data.name, content, data.steps, data.discrete, sparse, task, data.notes, refusals)
 
 
 @lru_cache(maxsize=256)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from safetensors import SafetensorError
 
 from rdt.algorithms.learner import History
+from rdt.datasets.trajectories import LARGEST_VALUE, unusable
 from rdt.errors import InputError
 from rdt.policy_files import damaged, read_policy, write_policy
 from rdt.spec import RunSpec, find_method, load_spec
@@ -68,8 +69,11 @@ class Policy:
         executed = None
         if executed_action is not None:
             executed = self._checked_action(np.asarray(executed_action))[None]
-        if not (np.isfinite(row).all() and np.isfinite(reward)):
-            raise InputError("The observation or reward holds NaN or infinity. Replace it first.")
+        if unusable(np.append(row, reward)).any():
+            raise InputError(
+                "The observation or reward holds NaN or infinity, or a value past "
+                f"{LARGEST_VALUE:g}. Replace it first."
+            )
         action = self._episode.act(row[None], np.reshape(reward, 1), executed)[0]
         return int(action) if shapes.discrete else action
 
@@ -95,7 +99,7 @@ class Policy:
                 return action.reshape(()).astype(np.int64)
             expected = f"an id from {first} to {first + shapes.action_size - 1}"
         else:
-            if action.size == shapes.action_size and np.isfinite(action).all():
+            if action.size == shapes.action_size and not unusable(action).any():
                 return action.reshape(-1)
             expected = f"{shapes.action_size} finite values"
         raise InputError(f"executed_action must be {expected}, not {action.tolist()}.")

@@ -11,6 +11,7 @@ from rdt.errors import InputError
 
 FEWEST_TIMESTEPS = 1020  # the paper's embedding table
 MOST_TIMESTEPS = 10_000  # later steps share the last embedding
+FARTHEST_BOUND = 1e4  # times the largest action; one further out, such as 3.4e38, means no bound
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,19 @@ class Units:
         space = data.action_space
         mean, spread = data.observations.mean(0, dtype=np.float64), data.deviation("state")
         # Dividing a constant column by almost nothing would blow up any later deviation from it.
-        spread = np.where(spread > 1e-7 * np.abs(mean), spread + 1e-6, 1.0)
+        rounding = np.maximum(1e-7 * np.abs(mean), 1e-15)
+        padded = spread + np.minimum(spread, 1e-6)  # the paper's 1e-6 would silence tiny units
+        spread = np.where(spread > rounding, padded, np.maximum(rounding, 1))
         if data.binary:  # standardised, a rarely set cell would drown the rest
             mean, spread = np.zeros_like(mean), np.ones_like(spread)
 
         if isinstance(space, Discrete):
             size, origin, reach = space.count, np.array(space.start), np.array(1)
         else:
-            low = np.where(np.isfinite(space.low), space.low, data.actions.min(0))
-            high = np.where(np.isfinite(space.high), space.high, data.actions.max(0))
+            logged = np.stack([data.actions.min(0), data.actions.max(0)])
+            declared = np.array([space.low, space.high])
+            meant = np.abs(declared) <= FARTHEST_BOUND * max(float(np.abs(logged).max()), 1)
+            low, high = np.where(meant, declared, logged)
             size, origin = len(low), ((high + low) / 2).astype(np.float32)
             reach = (np.abs(high - low) / 2).astype(np.float32)
 

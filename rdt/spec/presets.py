@@ -34,6 +34,7 @@ class Situation:
     family: str = "unknown"  # "mujoco", "kitchen", "adroit" or "four-rooms"
     discrete: bool = False
     large: bool = False  # the size of the paper's whole MuJoCo sets, not of their tenths
+    sparse: bool = False  # most steps earn one and the same reward
 
 
 def common_settings(choices: Mapping[str, Any]) -> RunSpec:

@@ -86,6 +86,7 @@ def test_discrete_actions_keep_their_ids_and_are_sampled_from_the_softmax(monkey
     [
         (([1, 2],), "should be 5 values"),
         (([np.nan] * 5,), "NaN or infinity"),
+        (([1e30] * 5,), "a value past"),
         (([0] * 5, 0, [1]), "must be 3 finite values"),
     ],
 )
