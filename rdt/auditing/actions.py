@@ -12,6 +12,7 @@ from rdt.auditing.track import Track
 from rdt.datasets import Continuous, Discrete
 
 MANY = 0.07  # a share of the steps
+NEARBY = np.arange(-4, 5)
 FOLDS, GRADES = 3, 8
 PEERS, NEAREST = 3000, 8
 
@@ -33,9 +34,9 @@ class ContinuousActions:
         for turn in log.turns(number):
             rows, after = turn.rows, log.after[turn.rows]
             if lesson := track.lesson(turn):
-                # A few surprises may be a regime that is yet to be learned. Many would mislead.
-                openness = max(1 - float(track.noisy[rows].mean()) / MANY, 0)
-                attention = np.maximum(lesson.attention, openness * (1 - track.spiked[rows]))
+                attention = np.maximum(
+                    lesson.attention, self._openness(rows) * (1 - track.spiked[rows])
+                )
                 lesson = lesson._replace(attention=attention)
             neighbours = self.logged(log.before[rows]), self.logged(log.step(after))
             features = np.hstack([states.past(rows), states.future(after), *neighbours])
@@ -48,6 +49,16 @@ class ContinuousActions:
             if turn.learns:
                 self.healthy_outside = _share(outside, 1 - track.noisy[rows])
                 self.noisy_outside = max(_share(outside, track.noisy[rows]), self.healthy_outside)
+
+    def _openness(self, rows: Rows) -> Floats:
+        """(n, 1) the attention that doubted rows keep. Surprises that are few, or that crowd
+        together within the bounds, may be a regime that is yet to be learned."""
+        noisy = self.track.noisy
+        odd = (noisy > 0.5) & ~self.outside
+        chance = odd.mean()
+        crowd = odd.take(rows[:, None] + NEARBY, mode="clip").mean(axis=1)
+        crowded = crowd > chance + 3 * np.sqrt(chance * (1 - chance) / len(NEARBY))
+        return np.maximum(crowded & odd[rows], 1 - noisy.mean() / MANY)[:, None]
 
     def logged(self, rows: Rows) -> Floats:
         if not self.track.measured:
