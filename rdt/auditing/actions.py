@@ -164,7 +164,7 @@ class DiscreteActions:
 
 
 def _share(marked: Mask, weights: Floats | Mask) -> float:
-    return float((np.sum(marked * weights) + 0.5) / (np.sum(weights) + 1))
+    return (float(np.sum(marked * weights)) + 0.5) / (float(np.sum(weights)) + 1)
 
 
 def _chance(happened: Mask, chance: float) -> Floats:

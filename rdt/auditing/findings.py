@@ -31,7 +31,7 @@ class ColumnFaults(NamedTuple):
     element: Element
     column: int
     share: float  # of all steps, those where this column is at fault
-    count: int
+    count: int  # type: ignore[assignment]
     name: str  # in the log, or else its number
 
 
@@ -47,7 +47,7 @@ class Findings:
     @cached_property
     def flags(self) -> dict[Element, NDArray[np.bool_]]:
         """(N,) for each element: the steps that are more likely corrupt than not."""
-        return {element: cells.any(axis=1) for element, cells in self.cells.items()}
+        return {element: np.asarray(cells.any(axis=1)) for element, cells in self.cells.items()}
 
     @cached_property
     def rates(self) -> dict[Element, float]:

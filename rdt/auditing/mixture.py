@@ -98,7 +98,7 @@ class Mixture:
         vagueness = np.log(best.scale).sum(axis=1)
         easy = seen & (vagueness <= np.median(vagueness))
         overall, if_easy = (verdict.noisy[rows].sum() / (rows.sum() + 1) for rows in (seen, easy))
-        rate = (overall + min(overall, if_easy)) / 2 - ALLOWANCE - 3 / len(seen)
+        rate = (overall + min(overall, if_easy)) / 2 - ALLOWANCE - 3 / len(values)
         if self.learned:  # noise that can seldom be pointed to is only a way of fitting the tails
             rate = min(rate, 3 * np.mean(verdict.noisy > 0.5))
         self.noise_rate = float(np.clip(rate, LEAST_RATE, 0.6))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]  # of float32
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 

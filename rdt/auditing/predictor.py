@@ -59,8 +59,8 @@ class Predictor:
         scale = self.scales[context.cases]
         if lesson and lesson.portion and not self.network:
             self.whitener = _whitener(context.features)
-            inputs = len(self.whitener) + self.cases
-            self.network = Network(inputs, 2 * mean.shape[1], self.updates, self.rng)
+            size = len(self.whitener) + self.cases
+            self.network = Network(size, 2 * mean.shape[1], self.updates, self.rng)
         if self.network:
             kinds = np.eye(self.cases, dtype=np.float32)[context.cases]
             inputs = np.column_stack([context.features @ self.whitener, kinds])

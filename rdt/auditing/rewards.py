@@ -66,7 +66,7 @@ class Rewards:
                 lesson = lesson._replace(attention=attention, curiosity=min(2 * majority, 1))
             best = self.model(Context(features, self.endings[rows]), lesson)
             if majority < 0.3:  # with so much noise, a vague prediction has only learned the noise
-                np.minimum(best.scale, max(0.15, 5 * np.median(best.scale)), out=best.scale)
+                np.minimum(best.scale, max(0.15, 5 * float(np.median(best.scale))), out=best.scale)
             witnesses = [Witness(best)]
             if turn.hears_neighbours:
                 witnesses += [self._witness(nearby[:, [side]], found[:, side]) for side in (0, 1)]

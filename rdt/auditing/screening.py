@@ -1,7 +1,7 @@
 """What shows in a column's digits alone: missing values, dropped readings and stuck sensors."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def interpolate(column: Floats, kept: Mask) -> Floats:
 
 def fill_unusable(data: Trajectories) -> Trajectories:
     """`data` with rough stand-ins for NaN, infinite and absurd values. No audit, and no repair."""
-    changes = {}
+    changes: dict[str, Any] = {}
     for name in (*FIELDS.values(), "final_observations"):
         values = getattr(data, name)
         if values is not None and unusable(values).any():

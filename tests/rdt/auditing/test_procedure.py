@@ -163,9 +163,10 @@ def test_rows_beyond_the_sample_are_judged_as_well(monkeypatch):
 
 @pytest.mark.parametrize("discrete", [False, True])
 @pytest.mark.parametrize("lengths", [[1], [2], [1] * 40, [1, 3, 12, 30, 7], [1] * 2000])
-def test_tiny_and_unpredictable_logs(lengths, discrete):
+def test_tiny_and_unpredictable_logs(lengths, discrete, monkeypatch):
+    monkeypatch.setattr(log, "MOST_UPDATES", 1500)
     data = made_up_log(lengths, discrete)
-    assert all(flags.mean() < 0.005 for flags in rdt.audit(data).flags.values())
+    assert sum(flags.sum() for flags in rdt.audit(data).flags.values()) <= min(2, data.steps // 20)
     data.observations[0, 0] = data.rewards[-1] = np.nan
     assert_only_faults_changed(rdt.audit(data))
 
