@@ -97,12 +97,13 @@ def floor_share(job, seconds):
 def whole_paper_run(device):
     began, reports = time.perf_counter(), []
     settings = {"algo": "rdt", "preset": "paper", "corrupt": "all:random", "correct_every": 1}
+    settings |= {"device": device, "cuda_graph": True, "evaluations": 10}
 
     def listen(event):
         if isinstance(event, Report):
             reports.append(time.perf_counter() - began)
 
-    rdt.train("hopper-replay", device=device, evaluations=10, listener=listen, **settings)
+    rdt.train("hopper-replay", listener=listen, **settings)
     ended = time.perf_counter() - began
     return f"last update after {reports[-1]:.1f} s, last of 10 evaluations after {ended:.1f} s"
 

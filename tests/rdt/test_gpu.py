@@ -21,6 +21,7 @@ pytestmark = [
 ]
 
 LOG = made_up_log([1, 3, 12, 30, 7, 20] * 4)
+REPLAYED = {"device": "cuda", "cuda_graph": True}
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.03)])
@@ -48,14 +49,14 @@ def test_updates_agree_with_the_cpus(precision, tolerance, heads):
 
 @pytest.mark.parametrize("algo", BUILT_IN)
 def test_replaying_and_resuming_change_no_bit(algo, tmp_path):
-    spec = tiny_spec(LOG, algo, device="cuda", steps=24, corrupt="all:random", evaluations=3)
+    spec = tiny_spec(LOG, algo, **REPLAYED, steps=24, corrupt="all:random", evaluations=3)
     eager = run_in_parts(spec.model_copy(update={"cuda_graph": False}), LOG, tmp_path / "eager")
     assert_same_run(run_in_parts(spec, LOG, tmp_path / "replayed"), eager)
     assert_same_run(run_in_parts(spec, LOG, tmp_path / "parts", stops=[9, 17]), eager)
 
 
 def test_corrections_are_made_under_replay_without_waiting_for_the_device(tmp_path):
-    spec = tiny_spec(LOG, device="cuda", steps=400, corrupt="reward:random", batch_size=32)
+    spec = tiny_spec(LOG, **REPLAYED, steps=400, corrupt="reward:random", batch_size=32)
     score = training.run(spec, source=LOG, folder=tmp_path).corrections["reward"]
     assert min(score.precision, score.recall) > 0.7
     assert load_record(tmp_path / RECORD_FILE).elements["reward"].changed.sum() == score.count
@@ -72,7 +73,7 @@ def test_corrections_are_made_under_replay_without_waiting_for_the_device(tmp_pa
 
 
 def test_a_slow_evaluation_stalls_no_update_and_survives_a_stop(tmp_path, monkeypatch):
-    spec = tiny_spec(LOG, device="cuda", steps=30, evaluations=3)
+    spec = tiny_spec(LOG, **REPLAYED, steps=30, evaluations=3)
     expected = run_in_parts(spec, LOG, tmp_path / "whole").evaluations
     measure, released, events = evaluator.held_out_error, threading.Event(), []
 
@@ -104,7 +105,7 @@ def test_a_run_can_be_resumed_on_the_other_kind_of_device(devices, tmp_path):
 
 
 def test_runs_that_share_a_card_end_as_they_would_alone(tmp_path):
-    spec = tiny_spec(LOG, device="cuda", steps=300)
+    spec = tiny_spec(LOG, **REPLAYED, steps=300)
     alone = training.run(spec, source=LOG, folder=tmp_path / "alone").policy
     with ProcessPoolExecutor(3, multiprocessing.get_context("spawn")) as pool:
         endings = [pool.submit(run_in_parts, spec, LOG, tmp_path / str(n)) for n in range(3)]
