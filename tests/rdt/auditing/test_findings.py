@@ -22,11 +22,12 @@ def test_summaries():
 
     assert findings.rates == pytest.approx({"state": 3 / 9, "action": 0.25, "reward": 2 / 9})
     assert findings.columns("state", 2) == [1, 4]
-    assert findings.worst_episodes() == [
+    assert [each[:3] for each in findings.worst_episodes()] == [
         (0, 1.0, {"state": 1, "action": 0, "reward": 2}),
         (1, 0.5, {"state": 2, "action": 0, "reward": 0}),
     ]
-    assert findings.worst_columns(2) == [("state", 4, 3 / 9, 3), ("reward", 0, 2 / 9, 2)]
+    columns = [each[:4] for each in findings.worst_columns(2)]
+    assert columns == [("state", 4, 3 / 9, 3), ("reward", 0, 2 / 9, 2)]
 
 
 def test_findings_are_saved_and_tied_to_their_data(tmp_path):
