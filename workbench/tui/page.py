@@ -16,6 +16,7 @@ from workbench.store import Store
 from workbench.tui.bars import KeyBar, TopBar
 from workbench.tui.dialogs import Ask, Confirm
 from workbench.tui.jobs import Job, Result
+from workbench.tui.widgets.panes import Pane
 
 if TYPE_CHECKING:
     from workbench.tui.app import Workbench
@@ -122,7 +123,11 @@ class Page(Screen[None]):
         if self.maximized:
             self.minimize()
         elif self.focused:
-            self.maximize(self.focused)
+            # Textual would look for the pane too, but only from a widget that can itself fill.
+            for node in self.focused.ancestors_with_self:
+                if isinstance(node, Pane):
+                    self.maximize(node, container=False)
+                    return
 
     def action_back(self) -> None:
         self.set_focus(self.resting_place())

@@ -109,6 +109,16 @@ async def test_a_hostile_name_shows_as_just_that(opened, made_up, store, correct
         await user.until(f"[/] {HOSTILE_NAME}")
 
 
+async def test_the_list_can_fill_the_screen(opened, made_up):
+    made_up(reports=100)
+    async with opened((80, 24)) as user:
+        await user.press("m")
+        assert "upd/s" in user.text
+        assert "Charts" not in user.text
+        await user.press("m")
+        assert "Charts" in user.text
+
+
 async def test_charts_smooth_take_a_log_axis_and_fill_the_screen(opened, made_up):
     made_up(reports=100)
     async with opened((80, 24)) as user:
