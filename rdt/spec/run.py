@@ -17,6 +17,7 @@ PRESETS: tuple[Preset, ...] = get_args(Preset)
 MODES = ("random", "adversarial", "stuck", "dropped", "nan", "spike", "burst", "bias")
 SEEDS = ("seed", "sample_seed", "corruption_seed", "eval_seed")
 LARGEST_SEED = 2**32 - 1
+MOST_STEPS = 2**24  # AdamW counts its steps in float32, which can count no further
 
 
 class RunSpec(BaseModel):
@@ -51,7 +52,10 @@ class RunSpec(BaseModel):
     rate: float = Field(0.3, ge=0, le=1, description="The chance that a step is corrupted.")
     scale: float = Field(1.0, ge=0, le=1e6, description="The size ε of the corruption.")
     attacker_steps: int = Field(
-        3_000_000, ge=1, le=10**9, description="Updates of the IQL behind adversarial corruption."
+        3_000_000,
+        ge=1,
+        le=MOST_STEPS,
+        description="Updates of the IQL behind adversarial corruption.",
     )
 
     audit: bool = Field(False, description="Audit the data, and learn from the repaired copy.")
@@ -69,7 +73,7 @@ class RunSpec(BaseModel):
         None, ge=0, le=LARGEST_SEED, description="Seeds the evaluation episodes."
     )
 
-    steps: int = Field(100_000, ge=1, le=10**9, description="Updates to train for.")
+    steps: int = Field(100_000, ge=1, le=MOST_STEPS, description="Updates to train for.")
     batch_size: int = Field(64, ge=1, le=65_536, description="Samples in an update.")
     learning_rate: float = Field(1e-4, gt=0, description="The peak learning rate.")
     warmup: float = Field(

@@ -58,7 +58,7 @@ def test_the_headless_demo_ends_with_its_comparison(cli, store, tiny):
 
 def test_ctrl_c_stops_the_run_and_a_closed_terminal_does_not(store, tiny, until):
     def waiting_command():
-        arguments = ["train", tiny["dataset"], "--steps", "99999999", "--json"]
+        arguments = ["train", tiny["dataset"], "--steps", "9999999", "--json"]
         command = subprocess.Popen(
             [sys.executable, "-m", "workbench", *arguments],
             stdout=subprocess.PIPE,

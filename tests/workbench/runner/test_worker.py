@@ -134,7 +134,7 @@ def test_sigterm_stops_sigkill_loses_and_deleting_kills(store, tiny, until):
 
         return until(check)
 
-    run_id = submit(store, tiny, steps=10**8)
+    run_id = submit(store, tiny, steps=10**7)
     os.kill(training_run(past=0).pid, signal.SIGTERM)
     [stopped] = runner.wait(store, [run_id])
     assert (stopped.status, stopped.pid) == ("stopped", None)
