@@ -9,7 +9,7 @@ setup: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[robotics,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[robotics,ray,dev]'
 	touch $@
 
 demo: setup

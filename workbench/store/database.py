@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from rdt.errors import InputError
 
-VERSION = 2
+VERSION = 3
 BUSY_SECONDS = 120  # writers take turns, and a turn lasts about a millisecond
 
 Parameters = Sequence[Any] | Mapping[str, Any]

@@ -7,13 +7,22 @@ from sqlite_utils import Database, Migrations
 migrations = Migrations("workbench")
 
 
+def _apply(db: Database, version: int, name: str) -> None:
+    script = files("workbench.store") / f"{version:04}_{name}.sql"
+    db.executescript(script.read_text(encoding="utf-8"))
+    db.execute(f"PRAGMA user_version = {version}")
+
+
 @migrations()
 def create_runs(db: Database) -> None:
-    db.executescript((files("workbench.store") / "0001_runs.sql").read_text(encoding="utf-8"))
-    db.execute("PRAGMA user_version = 1")
+    _apply(db, 1, "runs")
 
 
 @migrations()
 def create_searches(db: Database) -> None:
-    db.executescript((files("workbench.store") / "0002_searches.sql").read_text(encoding="utf-8"))
-    db.execute("PRAGMA user_version = 2")
+    _apply(db, 2, "searches")
+
+
+@migrations()
+def add_clusters(db: Database) -> None:
+    _apply(db, 3, "clusters")

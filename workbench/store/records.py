@@ -44,6 +44,8 @@ class Run:
     stage_done: int | None
     stage_total: int | None
     device: str | None
+    cluster: str | None
+    node: str | None
     pid: int | None
     attempts: int
     stopping: bool
