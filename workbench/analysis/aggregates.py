@@ -55,6 +55,7 @@ def aggregates(groups: Sequence[Group], baseline: str | None = None) -> list[Agg
 
 def aggregate_table(groups: Sequence[Group], baseline: str | None = None) -> Table:
     found = aggregates(groups, baseline)
+    scores = any(each.interquartile_mean for each in found)
     rows = []
     for each in found:
         middle, odds = each.interquartile_mean, each.probability_of_improvement
@@ -65,20 +66,22 @@ def aggregate_table(groups: Sequence[Group], baseline: str | None = None) -> Tab
                 Cell(each.measure),
                 Cell(str(each.conditions)),
                 Cell(str(each.runs)),
-                Cell(with_bounds(middle, SCORE.format)) if middle else BLANK,
+                *[Cell(with_bounds(middle, SCORE.format)) if middle else BLANK] * scores,
                 Cell(with_bounds(odds, "{:.2f}".format) + partly) if odds else BLANK,
             ]
         )
     rival = found[0].baseline if found else "the baseline"
     notes = [
-        "IQM is the interquartile mean of the final scores. P is the chance that a run beats one "
-        f"of {rival} on a condition (a dataset and a corruption) that they share. The 95% "
-        "intervals are by stratified bootstrap, and with under five seeds tend to be too narrow."
+        "IQM is the interquartile mean of the final scores. "
+        * scores
+        + f"P is the chance that a run beats one of {rival} on a condition (a dataset and a "
+        "corruption) that they share. The 95% intervals are by stratified bootstrap, and with "
+        "under five seeds tend to be too narrow."
     ]
     scored = by_key((g for g in groups if g.runs and g.measure is SCORE), lambda g: g.method)
     if len({frozenset(group.row for group in own) for own in scored.values()}) > 1:
         notes.append("The methods ran on different conditions, so their means are not comparable.")
-    columns = ["Method", "Measure", "Conditions", "Runs", "IQM", f"P(beats {rival})"]
+    columns = ["Method", "Measure", "Conditions", "Runs", *["IQM"] * scores, f"P(beats {rival})"]
     return Table("Over all conditions", columns, rows, 2, notes)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from workbench.analysis import statistics
-from workbench.analysis.groups import NO_FIGURE, REPEAT, Group, by_key
+from workbench.analysis.groups import NO_FIGURE, REPEAT, TUNED, Group, by_key
 from workbench.analysis.labels import labelled
 from workbench.analysis.measures import ACTION_ERROR, RETURN, SCORE, Measure, measure_of
 from workbench.store import Run, Store, summaries
+from workbench.store.searches import searches
 
 # What runs of one group may differ in. Spelt out, since rdt.spec takes 0.1 s to import.
 FREE_SETTINGS = frozenset(
@@ -24,8 +25,9 @@ def group_runs(store: Store, runs: Iterable[Run], study: str | None = None) -> l
         data: measure_of(alike) or (SCORE if data[1] else ACTION_ERROR)
         for data, alike in by_key(runs, lambda run: (run.dataset_hash, run.task)).items()
     }
+    tried = trial_runs(store)
     groups = [
-        _group(alike, measure_of(alike) or expected[alike[0].dataset_hash, alike[0].task])
+        _group(alike, measure_of(alike) or expected[alike[0].dataset_hash, alike[0].task], tried)
         for alike in by_key(runs, lambda run: run.group_id).values()
     ]
     _add_bests(store, groups)
@@ -42,10 +44,21 @@ def group_runs(store: Store, runs: Iterable[Run], study: str | None = None) -> l
     return labelled(groups)
 
 
-def _group(runs: list[Run], measure: Measure) -> Group:
+def trial_runs(store: Store, study: str | None = None) -> set[int]:
+    """The ids of the runs that any search, or the study's, chose its settings by."""
+    trials = (trial for search in searches(store, study) for trial in search.trials)
+    return {run_id for trial in trials for run_id in trial.runs}
+
+
+def _group(runs: list[Run], measure: Measure, tried: set[int]) -> Group:
     counted: list[Run] = []
     left_out: dict[str, list[Run]] = {}
-    for attempts in by_key(runs, lambda run: run.identity).values():
+    # Settings were picked for their trials' results, which would flatter those on fresh seeds.
+    tuned_on = {run.identity for run in runs if run.id in tried}
+    fresh = [run for run in runs if run.identity not in tuned_on]
+    if tuned_on and fresh:
+        left_out[TUNED] = [run for run in runs if run.identity in tuned_on]
+    for attempts in by_key(fresh or runs, lambda run: run.identity).values():
         # Of runs that did the same work, the latest with a result speaks for all.
         *repeats, run = sorted(attempts, key=lambda run: (_counts(run, measure), run.id))
         if repeats:

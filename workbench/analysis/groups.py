@@ -16,6 +16,8 @@ Row = tuple[str, str, Measure]  # a condition: the dataset, the corruption and w
 
 NO_FIGURE = "not finite"  # why a finished run is left out when its result is NaN or infinite
 REPEAT = "repeated"
+TUNED = "tuned on"  # a search's trial, beside fresh seeds of the same settings
+SET_ASIDE = (REPEAT, TUNED)  # sound, but to count them would mislead
 FAILURES = ("failed", "lost", NO_FIGURE)
 
 
@@ -23,7 +25,7 @@ FAILURES = ("failed", "lost", NO_FIGURE)
 class Group:
     sample: Run  # any one of its runs; a finished one if there is one
     runs: list[Run]  # those that count: finished, with a figure, and each identity once
-    left_out: dict[str, list[Run]]  # the others, by their status, NO_FIGURE or REPEAT
+    left_out: dict[str, list[Run]]  # the others, by their status, NO_FIGURE or SET_ASIDE
     measure: Measure
     settings: dict[str, Any]  # after the preset; without seeds, path and device
     chosen: frozenset[str]  # the settings that the user chose

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from workbench.analysis.exhibits import Cell, Table
-from workbench.analysis.groups import FAILURES, REPEAT, Group, by_key, distinct
+from workbench.analysis.groups import FAILURES, SET_ASIDE, Group, by_key, distinct
 from workbench.store import Run
 from workbench.wording import setting_text
 
@@ -19,7 +19,11 @@ def run_table(groups: Sequence[Group]) -> Table:
                     *(Cell(str(name)) for name in names),
                     Cell(
                         fate,
-                        "warning" if fate in FAILURES else "faint" if fate == REPEAT else "plain",
+                        "warning"
+                        if fate in FAILURES
+                        else "faint"
+                        if fate in SET_ASIDE
+                        else "plain",
                     ),
                     Cell(group.measure.name),
                     Cell("–" if value is None else group.measure.format(value)),

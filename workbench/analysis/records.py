@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from workbench.analysis.exhibits import Exhibit, Table
-from workbench.analysis.groups import REPEAT, Group
+from workbench.analysis.groups import REPEAT, TUNED, Group
 from workbench.analysis.published import published_score
 from workbench.analysis.settings import differences
 from workbench.wording import setting_text
@@ -66,7 +66,8 @@ def _figures(group: Group) -> Record:
         over = None
         if (margin := group.episode_margin) is not None:
             low, high, over = final.value - margin, final.value + margin, "episodes"
-    failed, repeated = len(group.failures), len(group.left_out.get(REPEAT, ()))
+    failed = len(group.failures)
+    repeated, tuned = (len(group.left_out.get(reason, ())) for reason in (REPEAT, TUNED))
     return {
         "dataset": group.dataset,
         "corruption": group.corruption,
@@ -83,8 +84,9 @@ def _figures(group: Group) -> Record:
         "best_low": best and best.low,
         "best_high": best and best.high,
         "failed": failed,
-        "unfinished": len(group.all_runs) - len(group.runs) - failed - repeated,
+        "unfinished": len(group.all_runs) - len(group.runs) - failed - repeated - tuned,
         "repeated": repeated,
+        "tuned_on": tuned,
     }
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from workbench.analysis import published as paper
 from workbench.analysis.exhibits import BLANK, Cell, Table, plus_minus
-from workbench.analysis.groups import REPEAT, Group, by_key, distinct
+from workbench.analysis.groups import REPEAT, SET_ASIDE, TUNED, Group, by_key, distinct
 from workbench.analysis.labels import methods
 
 Layout = Literal["auto", "wide", "long"]
@@ -84,6 +84,10 @@ def _remarks(groups: Sequence[Group]) -> list[str]:
         notes.append("n/a: one seed gives no interval.")
     if repeats := sum(len(group.left_out.get(REPEAT, ())) for group in groups):
         notes.append(f"Runs that repeat another exactly are counted once ({repeats} left out).")
+    if tuned := sum(len(group.left_out.get(TUNED, ())) for group in groups):
+        notes.append(
+            f"Where there are fresh seeds, a search's own are not counted ({tuned} left out)."
+        )
     failures = [run for group in groups for run in group.failures]
     for run in failures[:MOST_FAILURES]:
         reason = "its result is not finite" if run.status == "finished" else run.error or run.status
@@ -99,7 +103,7 @@ def with_absences(text: str, groups: Sequence[Group]) -> Cell:
     for group in groups:
         for reason, runs in group.left_out.items():
             counts[reason] = counts.get(reason, 0) + len(runs)
-    absences = (f"{count} {reason}" for reason, count in counts.items() if reason != REPEAT)
+    absences = (f"{count} {reason}" for reason, count in counts.items() if reason not in SET_ASIDE)
     failed = any(group.failures for group in groups)
     return Cell(", ".join([text, *absences]), "warning" if failed else "plain")
 

@@ -11,7 +11,7 @@ from workbench.analysis.aggregates import aggregate_table
 from workbench.analysis.audits import audit_table
 from workbench.analysis.averages import average_bars, average_table
 from workbench.analysis.exhibits import Exhibit, Figure
-from workbench.analysis.grouping import group_runs
+from workbench.analysis.grouping import group_runs, trial_runs
 from workbench.analysis.groups import Group, distinct
 from workbench.analysis.labels import labelled
 from workbench.analysis.scores import Layout, score_table
@@ -97,13 +97,8 @@ class Comparison:
         return next(iter(searches(self.store, self.study)), None) if self.study else None
 
     def beyond_trials(self) -> Self:
-        """The study's other runs, which test a search's winner on fresh seeds.
-
-        They are grouped anew: the winning trial's own runs were picked for their results, and
-        may differ from these in nothing but their seeds.
-        """
-        trials = (trial for search in searches(self.store, self.study) for trial in search.trials)
-        tried = {run_id for trial in trials for run_id in trial.runs}
+        """The study's other runs, which test a search's winner on fresh seeds."""
+        tried = trial_runs(self.store, self.study)
         runs = (run for group in distinct(self.groups) for run in group.all_runs)
         fresh = [run for run in runs if run.id not in tried]
         return replace(self, groups=group_runs(self.store, fresh, self.study))

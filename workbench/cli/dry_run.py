@@ -49,9 +49,9 @@ def print_dry_run(store: "Store", study: "Study", as_json: bool, *, reuse: bool 
             ["Method", "Dataset", "Corruption", "Seed", *varied, "Time", "To do"],
             [
                 [item[key] for key in ("algo", "dataset", "corruption", "seed")]
-                + [setting_text(item["choices"].get(key, "")) for key in varied]
+                + [setting_text(getattr(plan.spec, key, "")) for key in varied]
                 + [duration(item["estimated_seconds"]), f"{item['action']} {item['id'] or ''}"]
-                for item in items
+                for item, plan in zip(items, plans, strict=True)
             ],
             right=["Seed", "Time"],
         )

@@ -19,6 +19,7 @@ DETAIL_KEYS = (
     *("task", "attempts", "started_at", "ended_at", "messages", "identity", "dataset_hash"),
     *("choices", "spec", "facts"),
 )
+MOST_SETTINGS = 3  # in a row of a table
 STYLES = {
     "running": "cyan",
     "finished": "green",
@@ -89,6 +90,7 @@ def print_runs(runs: Sequence["Run"]) -> None:
     from rich.text import Text
 
     scored = "Score" if all(run.score is not None or not result(run) for run in runs) else "Result"
+    telling = _telling_settings(runs)
     rows = [
         {
             "Id": run.id,
@@ -97,6 +99,7 @@ def print_runs(runs: Sequence["Run"]) -> None:
             "Method": run.algo,
             "Dataset": run.dataset,
             "Corruption": run.corruption.replace("+", " "),
+            "Settings": _assignments({key: run.spec.get(key) for key in telling}),
             "Seed": run.seed,
             "Done": f"{100 * run.step // run.steps}%" if run.status != "finished" else "",
             "Left": duration(left) if (left := run.seconds_left) else "",
@@ -108,6 +111,22 @@ def print_runs(runs: Sequence["Run"]) -> None:
     shown = [key for key in rows[0] if any(row[key] != "" for row in rows)]
     cells = [[row[key] for key in shown] for row in rows]
     print_table(shown, cells, right=("Id", "Seed", "Done", "Left", scored))
+
+
+def _telling_settings(runs: Sequence["Run"]) -> list[str]:
+    """The chosen settings that tell apart runs whose other cells are alike, if they are few."""
+    alike: dict[tuple[object, ...], dict[str, Run]] = {}
+    for run in runs:
+        cells = (run.name, run.algo, run.dataset, run.corruption, run.seed)
+        alike.setdefault(cells, {})[run.group_id] = run
+    telling = {
+        key
+        for twins in alike.values()
+        if len(twins) > 1
+        for key in {key for run in twins.values() for key in run.choices} - {"dataset"}
+        if len({str(run.spec.get(key)) for run in twins.values()}) > 1
+    }
+    return sorted(telling) if len(telling) <= MOST_SETTINGS else []
 
 
 def print_run(store: "Store", run: "Run", *, in_full: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Runs grouped over seeds, as tables and figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, cast
 
@@ -9,13 +10,13 @@ from textual.binding import Binding, BindingType
 
 from workbench.analysis import Comparison, View, group_runs, varied_settings, write_comparison
 from workbench.analysis.axes import DERIVED
-from workbench.analysis.exhibits import Exhibit
+from workbench.analysis.exhibits import Exhibit, Table
 from workbench.analysis.groups import Group
 from workbench.analysis.labels import methods
 from workbench.analysis.scores import Layout
 from workbench.store import Filter, Run
 from workbench.tui.dialogs import Pick
-from workbench.tui.exhibit import ExhibitView
+from workbench.tui.exhibit import ExhibitView, least_width
 from workbench.tui.jobs import Job, run_command
 from workbench.tui.page import Page
 from workbench.tui.search import SearchBar
@@ -117,9 +118,17 @@ class ComparePage(Page):
     def _draw(self) -> None:
         (kind, placeholder), groups = VIEWS[self.pane.view], self._groups
 
+        room = self.size.width - self.pane.styles.gutter.width
+
         def make() -> Exhibit | None:
-            view = self._view(kind, groups) if groups else None
-            return self._comparison(groups).exhibit(view) if view else None
+            if not groups or not (view := self._view(kind, groups)):
+                return None
+            comparison = self._comparison(groups)
+            made = comparison.exhibit(view)
+            free = (kind, self._layout) == ("table", "auto")
+            if free and isinstance(made, Table) and least_width(made) > room:
+                return replace(comparison, layout="long").exhibit(view)
+            return made
 
         self._drawing.start(
             make,
@@ -146,6 +155,10 @@ class ComparePage(Page):
 
     def on_tabbed_pane_switched(self) -> None:
         self._draw()
+
+    def on_resize(self) -> None:
+        if self._groups:
+            self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "all":

@@ -13,7 +13,7 @@ from workbench.analysis.statistics import Estimate
 from workbench.tui.themes import series_colour
 from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.plot import Plot, Series
-from workbench.tui.widgets.table import Column, Table
+from workbench.tui.widgets.table import GAP, NARROWEST, Column, Table
 from workbench.tui.widgets.text import MISSING, bar, muted, number, plain
 
 EMPHASIS = {"plain": "", "strong": "bold $success", "faint": "$muted", "warning": "$warning"}
@@ -71,11 +71,20 @@ class ExhibitView(Vertical):
 
 def _common_labels(table: exhibits.Table) -> dict[int, str]:
     """By column, the labels that every row has. The heading takes them, to leave room."""
-    texts = [{row[index].text for row in table.rows} - {""} for index in range(table.labels - 1)]
+    texts = [{row[index].text for row in table.rows} - {""} for index in range(table.labels)]
     first = table.rows[0]
-    return {
-        index: first[index].text for index, own in enumerate(texts) if own == {first[index].text}
-    }
+    common = [index for index, own in enumerate(texts) if own == {first[index].text}]
+    return {index: first[index].text for index in common[: table.labels - 1]}  # one must stay
+
+
+def least_width(table: exhibits.Table) -> int:
+    """The room in which it needs no scrolling."""
+    common, widths = _common_labels(table), []
+    for index, title in enumerate(table.columns):
+        width = max(len(title), *(len(row[index].text) for row in table.rows))
+        if index not in common:
+            widths.append(min(width, NARROWEST) if index < table.labels else width)
+    return sum(widths) + GAP * len(widths)  # the last gap is for the scroll bar
 
 
 def _cell_columns(table: exhibits.Table, without: Container[int]) -> list[Column[Cells]]:

@@ -11,6 +11,7 @@ from workbench.analysis.aggregates import aggregate_table, aggregates
 from workbench.analysis.averages import average_table
 from workbench.analysis.grouping import FREE_SETTINGS
 from workbench.store.lifecycle import update_run
+from workbench.store.searches import Trial, open_search, save_trial
 
 
 def texts(table):
@@ -186,3 +187,14 @@ def test_a_study_lends_its_labels(seeded, groups):
 
 def test_the_free_settings_are_those_outside_a_groups_identity():
     assert {*SEEDS, *NOT_IDENTITY} - {"preset", "env"} == FREE_SETTINGS
+
+
+def test_a_searchs_seeds_count_only_until_there_are_fresh_ones(store, made_up, cli):
+    tried = [made_up(seed=seed, score=90) for seed in (1000, 1001)]
+    save_trial(store, open_search(store, "tuned", "", {}), Trial(1, {}, "finished", tried, [90.0]))
+    assert cli("compare", "--json").json["groups"][0]["mean"] == 90
+
+    made_up(seed=0, score=40), made_up(seed=1, score=60)
+    [group] = cli("compare", "--json").json["groups"]
+    assert (group["mean"], group["tuned_on"], group["unfinished"]) == (50, 2, 0)
+    assert "a search's own are not counted (2 left out)" in cli("compare").out

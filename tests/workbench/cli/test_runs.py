@@ -173,3 +173,10 @@ def test_commands_import_no_more_than_they_need(made_up, command, spared):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint(spared.split())
+
+
+def test_runs_that_look_alike_are_told_apart_by_their_settings(made_up, cli):
+    made_up(corrupt="state:random", rate=0.1), made_up(corrupt="state:random")
+    first, second = cli("runs", "list").out.splitlines()[2:]
+    assert ("rate=0.1" in first, "rate=0.3" in second) == (True, True)
+    assert "Settings" not in cli("runs", "list", 1).out

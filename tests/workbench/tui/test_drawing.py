@@ -106,3 +106,7 @@ def test_numbers_and_durations_are_short():
     texts = "0 0 0.0123 45.7 999.9 7890 12.3k 2.5M 1e-7 -3e15 nan –"
     assert " ".join(map(number, values)) == texts
     assert list(map(duration, [42, 187, 7500, 273_600])) == ["42s", "3m07s", "2h05m", "3d04h"]
+
+
+def test_an_undefined_last_value_is_not_read_out_as_a_number():
+    assert lines([0.5, math.nan])[0].split() == ["title", "–"]

@@ -190,3 +190,17 @@ async def test_tuning_ranks_the_setting_that_matters_first(opened, search):
         for _ in range(2):
             await user.press("]")
             assert user.app.screen.exhibit.exhibit is not None
+
+
+async def test_compare_gives_each_method_a_row_where_columns_would_not_fit(opened, made_up):
+    for number, algo in enumerate(("bc", "iql", "dt", "rdt"), 1):
+        made_up(algo=algo, score=11 * number)
+    async with opened((80, 24)) as user:
+
+        def lines_of_scores():
+            return [line for line in user.text.splitlines() if "† (1)" in line]
+
+        await user.press("3")
+        assert len(lines_of_scores()) == 4
+        await user.pilot.resize_terminal(140, 24)
+        await user.until(lambda: len(lines_of_scores()) == 1)

@@ -206,8 +206,9 @@ def _x_labels(axis: Axis, columns: int) -> str:
 
 
 def _value_at(series: Series, x: float | None) -> float | None:
-    """The value nearest to `x`, or the last."""
+    """The value nearest to `x`, or the last. None where it is undefined, as a precision can be."""
     xs, ys = np.asarray(series.x, np.float64), np.asarray(series.y, np.float64)
     if not len(xs):
         return None
-    return float(ys[-1 if x is None else np.abs(xs - x).argmin()])
+    value = float(ys[-1 if x is None else np.abs(xs - x).argmin()])
+    return None if np.isnan(value) else value
