@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from rdt.algorithms.learner import History
 from rdt.datasets.trajectories import LARGEST_VALUE, unusable
 from rdt.errors import InputError
+from rdt.files import full_path
 from rdt.policy_files import damaged, read_policy, write_policy
 from rdt.spec import RunSpec, find_method, load_spec
 from rdt.units import Conditioning, Units
@@ -90,7 +91,7 @@ class Policy:
             "units": self.units.to_json(),
         }
         weights = safetensors.torch.save(self.actor.state_dict())
-        write_policy(Path(folder).expanduser(), description, weights, overwrite)
+        write_policy(full_path(folder), description, weights, overwrite)
 
     def _checked_action(self, action: NDArray[Any]) -> NDArray[Any]:
         shapes, first = self.units.shapes, self.units.action_origin
@@ -177,7 +178,7 @@ class Rollout:
 
 def load_policy(folder: str | Path) -> Policy:
     """Load what `Policy.save` or `workbench export` wrote."""
-    folder = Path(folder).expanduser()
+    folder = full_path(folder)
     description, weights = read_policy(folder)
     try:
         conditioning = description["conditioning"]

@@ -1,11 +1,14 @@
 """A saved policy on disk: a folder with JSON and safetensors. Nothing here needs torch."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, deserialize
+
 from rdt.errors import InputError
-from rdt.files import replacing
+from rdt.files import replacing, require_writable
 
 DESCRIPTION_FILE = "policy.json"
 WEIGHTS_FILE = "policy.safetensors"
@@ -24,10 +27,12 @@ def write_policy(
             f"{folder} already holds a policy. Choose another folder, or replace it with "
             "--force (in Python, overwrite=True)."
         )
+    require_writable(folder / DESCRIPTION_FILE)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in contents.items():
-        with replacing(folder / name) as draft:
-            draft.write_bytes(content)
+    # Neither file takes its place until both are written: new weights would act in the old units.
+    with ExitStack() as drafts:
+        for name, content in contents.items():
+            drafts.enter_context(replacing(folder / name)).write_bytes(content)
 
 
 def read_policy(folder: Path) -> tuple[dict[str, Any], bytes]:
@@ -35,13 +40,14 @@ def read_policy(folder: Path) -> tuple[dict[str, Any], bytes]:
     try:
         description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
         weights = (folder / WEIGHTS_FILE).read_bytes()
+        deserialize(weights)  # so that a truncated file is not exported
         newer = description["format"] > FORMAT_VERSION
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{folder} is not a saved policy. Give the folder that holds {DESCRIPTION_FILE} and "
             f"{WEIGHTS_FILE}."
         ) from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, SafetensorError) as error:
         raise damaged(folder, error) from None
     if newer:
         raise InputError(f"{folder} was saved by a newer RDT Workbench. Upgrade to load it.")

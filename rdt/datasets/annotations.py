@@ -1,6 +1,6 @@
 """What we record beside the arrays, in any format, so that a dataset reads back whole."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,28 @@ def annotations_of(data: Trajectories) -> dict[str, Any]:
         "extras": data.extras,
         "names": data.names,
     }
+
+
+def check_set_up(data: Trajectories) -> None:
+    """What a file says of its environment is used much later, so its types are checked now."""
+
+    def pair(value: Any, *kinds: Any) -> bool:
+        return isinstance(value, list) and len(value) == 2 and all(map(isinstance, value, kinds))
+
+    def each(values: Any, fits: Callable[[Any], bool]) -> bool:
+        return isinstance(values, list) and all(map(fits, values))
+
+    checks: dict[str, Callable[[Any], bool]] = {
+        "env_id": lambda value: isinstance(value, str | None),
+        "env_settings": lambda value: isinstance(value, dict),
+        "env_wrappers": lambda value: each(value, lambda wrapper: pair(wrapper, str, dict)),
+        "episode_limit": lambda value: isinstance(value, int) and value > 0,
+        "reference_returns": lambda value: pair(value, int | float, int | float),
+        "corrupted_by": lambda value: each(value, lambda recipe: isinstance(recipe, str)),
+    }
+    for key, value in (data.extras | {"env_id": data.env_id}).items():
+        if key in checks and not checks[key](value):
+            raise InputError(f"Its metadata gives {key} as {value!r:.60}. Correct or remove that.")
 
 
 def says_more_than_columns(data: Trajectories) -> bool:

@@ -12,10 +12,16 @@ from numpy.typing import NDArray
 from rdt.datasets.named import RowName
 from rdt.errors import InputError
 
-MISSING = ("", "na", "n/a", "#n/a", "null", "none", "<na>")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
+MISSING = ("", "na", "n/a", "null", "none", "<na>", *SPREADSHEET_ERRORS)
+TIME = r"^\s*\d+[-/:.]\d+[-/:.]\d"
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 WITH_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
 COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+
+Kinds = tuple[pa.DataType, ...]  # tried in turn
+NUMBERS: Kinds = (pa.int64(), pa.float64())
+MOMENTS: Kinds = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -52,6 +58,24 @@ def decimal_mark(columns: Mapping[str, pa.ChunkedArray], row_name: RowName) -> s
     return ","
 
 
+def is_times(column: pa.ChunkedArray) -> bool:
+    """Whether it is text that begins with a date or a time of day."""
+    return is_text(column.type) and bool(pc.any(pc.match_substring_regex(column[:1], TIME)).as_py())
+
+
+def moments(name: str, column: pa.ChunkedArray, row_name: RowName) -> pa.ChunkedArray:
+    """Only ISO 8601 is read, since nothing says whether 01/02/2024 is in January."""
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(column), ",", ".")
+    cells = pc.replace_substring_regex(cells, r"^(\d\d:)", r"1970-01-01 \1")
+    if (times := _parsed(cells, MOMENTS)) is not None:
+        return times
+    row = _first_unparsed(cells, MOMENTS)
+    raise InputError(
+        f"{name} is {column[row].as_py()[:40]!r} in {row_name(row)}. Write times as 2024-03-01 "
+        "10:00:00 or 10:00:00 or, if the rows are in order, say --columns step=none."
+    )
+
+
 def typed(name: str, column: pa.ChunkedArray, mark: str, row_name: RowName) -> pa.ChunkedArray:
     """Text as whole numbers if it is all written so, else as floats. What is missing is null."""
     if not is_text(column.type):
@@ -67,18 +91,25 @@ def typed(name: str, column: pa.ChunkedArray, mark: str, row_name: RowName) -> p
     if (numbers := _parsed(cells)) is not None:
         return numbers
 
-    first, end = 0, len(cells)  # Arrow does not say where it failed
-    while end - first > 1:
-        middle = (first + end) // 2
-        first, end = (first, middle) if _parsed(cells[first:middle]) is None else (middle, end)
+    first = _first_unparsed(cells, NUMBERS)
     raise InputError(
         f"{name} is {column[first].as_py()[:40]!r} in {row_name(first)}, which is not a number. "
         "Correct or empty that cell or, if the column is something else, choose with --columns."
     )
 
 
-def _parsed(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    for kind in (pa.int64(), pa.float64()):
+def _first_unparsed(cells: pa.ChunkedArray, kinds: Kinds) -> int:
+    """Arrow does not say where it failed."""
+    first, end = 0, len(cells)
+    while end - first > 1:
+        middle = (first + end) // 2
+        failed = _parsed(cells[first:middle], kinds) is None
+        first, end = (first, middle) if failed else (middle, end)
+    return first
+
+
+def _parsed(cells: pa.ChunkedArray, kinds: Kinds = NUMBERS) -> pa.ChunkedArray | None:
+    for kind in kinds:
         with suppress(pa.ArrowInvalid):
             cells[:100].cast(kind)  # a failing cast is slow, so most fail on these
             return cells.cast(kind)

@@ -19,11 +19,13 @@ from rdt.datasets.edits import edits
 from rdt.datasets.named import from_named
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
+from rdt.files import require_room
 from rdt.tasks.known import task_of_d4rl_name
 
 REQUIRED = ("observations", "actions", "rewards")
 TERMINALS = ("terminals", "terminations", "dones")
 TIMEOUTS = ("timeouts", "truncations")
+ARRAY_OVERHEAD = 4096  # bytes, at most, for a header and an index of chunks
 
 
 def read(path: Path, mapping: Roles, dtype: Any) -> Trajectories:
@@ -57,12 +59,11 @@ def _read_layout(file: h5py.File, dtype: Any) -> Trajectories:
             f"D4RL's layout has {', '.join(REQUIRED)}, terminals and timeouts. Map other names "
             "with --columns."
         )
-    terminals, timeouts = (
-        next((file[name] for name in names if name in file), None)
-        for names in (TERMINALS, TIMEOUTS)
-    )
-    columns = file["observations"], file["actions"], file["rewards"], terminals, timeouts
-    return assemble(*columns, next_observations=file.get("next_observations"), dtype=dtype)
+    flags = (next(filter(file.__contains__, names), names[0]) for names in (TERMINALS, TIMEOUTS))
+    used = [*REQUIRED, *flags, "next_observations"]
+    *columns, following = (file[name] if name in file else None for name in used)  # noqa: SIM401
+    unread = tuple(name for name in file if name not in used)
+    return assemble(*columns, next_observations=following, dtype=dtype, unread=unread)
 
 
 def _array_names(file: h5py.Group) -> list[str]:
@@ -72,11 +73,18 @@ def _array_names(file: h5py.Group) -> list[str]:
 
 
 def write(data: Trajectories, path: Path, masks: Mapping[Any, NDArray[np.bool_]]) -> None:
+    columns = flat_columns(data, masks)
+    require_hdf5_room(path.parent, len(columns), sum(each.nbytes for each in columns.values()))
     with h5py.File(path, "w") as file:
         if data.env_id:
             file.attrs["env_id"] = data.env_id
         file.attrs[KEY] = json.dumps(annotations_of(data))
-        file.update(flat_columns(data, masks))
+        file.update(columns)
+
+
+def require_hdf5_room(folder: Path, arrays: int, size: int) -> None:
+    """HDF5 must not meet a full disk: it then prints errors, loses arrays or crashes."""
+    require_room(folder, size + arrays * ARRAY_OVERHEAD)
 
 
 def can_mend(path: Path) -> bool:

@@ -46,9 +46,9 @@ def arrange(
         if (stray := falls & ~ends).any():
             row = int(stray.argmax()) + 1
             raise InputError(
-                f"{counter} falls from {steps[row - 1]:g} to {steps[row]:g} in {row_name(row)}, "
-                "where no episode ends. Sort the rows, name the episodes' column (--columns "
-                "episode=NAME) or, if it counts no steps, say --columns step=none."
+                f"{counter} falls in {row_name(row)}, where no episode ends. Sort the rows, name "
+                "the episodes' column (--columns episode=NAME) or, if it counts no steps, say "
+                "--columns step=none."
             )
         return Arrangement(None, np.append(ends, True), None)
 
@@ -82,7 +82,7 @@ def arrange(
     if (twice := ~changes & (steps[order][1:] == steps[order][:-1])).any():
         first, second = order[twice.argmax() :][:2].tolist()
         raise InputError(
-            f"{label} {str(ids[first])!r} has {counter} {steps[first]:g} twice, in "
+            f"{label} {str(ids[first])!r} has the same {counter} twice, in "
             f"{row_name(first)} and {row_name(second)}. Delete one. {joint}"
         )
     return Arrangement(order, np.append(flagged[order][:-1] | changes, True), ids[order])

@@ -16,9 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rdt.columns import Columns, parse_columns
+from rdt.datasets.annotations import check_set_up
 from rdt.datasets.catalogue import MINARI_ID, MINARI_METADATA, minari_root
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
+from rdt.files import explain, full_path, require_writable
 
 # By extension: the module in this package with the format's `read`, `write` and `mend`.
 FORMATS = {
@@ -34,7 +36,7 @@ EXTENSIONS = ", ".join(filter(None, FORMATS))
 # How the libraries report a damaged file. Minari checks with assertions.
 DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, RuntimeError, AssertionError),
-    *(BadZipFile, zlib.error, EOFError),
+    *(AttributeError, BadZipFile, zlib.error, EOFError),
 )
 
 
@@ -58,6 +60,7 @@ def read(path: Path, columns: Columns = None, dtype: Any = np.float32) -> Trajec
     mapping = parse_columns(columns)
     try:
         data: Trajectories = format_of(path).read(path, mapping, dtype)
+        check_set_up(data)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ImportError as error:
@@ -81,10 +84,9 @@ def destination(out: str | os.PathLike[str], force: bool = False) -> Path:
 
     Text such as `lab/hopper-v0` is an id in Minari's root, unless `lab` is a folder here.
     """
-    path = Path(out).expanduser()
-    if isinstance(out, str) and MINARI_ID.fullmatch(out) and not Path(path.parts[0]).is_dir():
-        path = minari_root() / out
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow a link)
+    if isinstance(out, str) and MINARI_ID.fullmatch(out) and not Path(Path(out).parts[0]).is_dir():
+        out = minari_root() / out
+    path = full_path(out)
     if path.suffix.lower() not in FORMATS:
         raise InputError(
             f"No format has the extension {path.suffix!r}. Use one of {EXTENSIONS}, or no "
@@ -94,6 +96,7 @@ def destination(out: str | os.PathLike[str], force: bool = False) -> Path:
         raise InputError(f"{path} is a folder that is not a dataset. Choose a new name.")
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} already exists. Choose another name, or replace it with --force.")
+    require_writable(path)
     return path
 
 
@@ -128,7 +131,9 @@ def writing(path: Path, force: bool) -> Iterator[Path]:
         raise InputError(f"Writing {path} needs a package that is missing: {error}") from None
     except InputError:
         raise
-    except (OSError, RuntimeError, ValueError) as error:  # a full disk, or a type that CSV lacks
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {explain(error)}") from None
+    except (RuntimeError, ValueError) as error:  # from HDF5, or a type that CSV lacks
         raise InputError(f"{path} could not be written: {error}") from None
 
 

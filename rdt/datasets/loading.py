@@ -21,6 +21,7 @@ from rdt.datasets.formats import read
 from rdt.datasets.trajectories import Trajectories
 from rdt.errors import InputError
 from rdt.events import Listener, ignore
+from rdt.files import full_path
 
 Name = str | os.PathLike[str]
 
@@ -33,7 +34,7 @@ def locate(name: Name) -> str:
     text = os.fspath(name)
     if isinstance(name, str) and name in BUILT_IN:
         return name
-    path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+    path = full_path(text)
     if text and os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
         holders = (folder for folder in path.parents[:2] if path.is_relative_to(folder / "data"))
         if path.name in ("data", "main_data.hdf5", MINARI_METADATA.name):

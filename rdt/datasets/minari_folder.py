@@ -59,13 +59,14 @@ def read(folder: Path, mapping: Roles, dtype: Any) -> Trajectories:
     # A bytearray grows in place. Joining a list of episodes would take twice the memory.
     observations, finals = bytearray(), bytearray()
     actions, rewards, terminated = [], [], []
-    layout = None
+    layout, has_infos = None, False
     for episode in _stored_episodes(
         storage, metadata["observation_space"] + metadata["action_space"]
     ):
         steps = len(episode["rewards"])
         if not steps:
             continue
+        has_infos |= bool(episode.get("infos"))
         parts, left_out = numeric_parts(keyed(episode["observations"]))
         layout = layout or layout_of(parts)
         require_within_limits(metadata["total_steps"], layout.size)
@@ -105,6 +106,7 @@ def read(folder: Path, mapping: Roles, dtype: Any) -> Trajectories:
             name=metadata.get("dataset_id") or folder.name,
             notes=tuple(left_out_notes(left_out)),
             extras=extras,
+            unread=("infos",) if has_infos else (),
         )
         data = declare_actions(data, action_space)
     return annotate(data, metadata[KEY]) if KEY in metadata else data
@@ -120,7 +122,9 @@ def _stored_episodes(storage: MinariStorage, spaces_text: str) -> Iterator[dict[
         with h5py.File(storage.data_path / "main_data.hdf5", "r") as file:
             for number in numbers[first : first + EPISODES_PER_OPENING]:
                 group = h5py.h5o.open(file.id, b"episode_%d" % number)
-                yield {"id": number} | {name: _load(group, name.encode()) for name in COLUMNS}
+                episode = {name: _load(group, name.encode()) for name in COLUMNS}
+                infos = b"infos" in group and len(h5py.h5o.open(group, b"infos")) > 0
+                yield episode | {"id": number, "infos": infos}  # only whether there are any
 
 
 def _load(group: Any, name: bytes) -> Any:
@@ -168,6 +172,9 @@ def write(data: Trajectories, folder: Path, masks: Mapping[Any, NDArray[np.bool_
             ),
         )
     folder.mkdir()
+    arrays = data.episodes * (len(data.layout.parts) + len(COLUMNS) + len(masks) + 1)
+    size = data.observations.nbytes + data.actions.nbytes + data.rewards.nbytes
+    d4rl.require_hdf5_room(folder, arrays, size * 3 // 2)  # chunks are not filled to the end
     storage = MinariStorage.new(
         folder / "data",
         _observation_space(data.layout, data.observations.dtype),

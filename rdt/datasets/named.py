@@ -76,7 +76,8 @@ def from_named(
     found = "; ".join(f"{role} = {listing(roles[role], 4)}" for role in KEYS if role in roles)
     notes = [*data.notes, f"Columns: {found}."]
     known = {*used, KEY, ""}
-    if unused := [name for name in names if name not in known and not name.startswith("infos/")]:
+    unread = tuple(name for name in names if name not in known)
+    if unused := [name for name in unread if not name.startswith("infos/")]:
         notes.append(f"Not used: {listing(unused)}.")
     if order is not None:
         notes.append("The rows were put in order, by episode and step.")
@@ -86,6 +87,7 @@ def from_named(
         names={role: own for role in REQUIRED if (own := _cell_names(arrays, roles[role]))},
         episode_ids=None if ids is None else ids[data.starts[:-1]],
         file_rows=order,
+        unread=unread,
     )
 
 

@@ -19,12 +19,18 @@ from rdt.datasets.trajectories import Trajectories
 
 def open_sheet(path: Path, mapping: Roles) -> Sheet:
     with pq.ParquetFile(path) as file:
-        facts = file.metadata
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        values = sum(g.column(at).num_values for g in groups for at in range(g.num_columns))
-        require_within_limits(facts.num_rows, values // max(facts.num_rows, 1))
+        # The metadata counts each column's values, but if it is damaged, asking aborts the process.
+        first = next(file.iter_batches(batch_size=1, use_threads=False), None)
+        require_within_limits(file.metadata.num_rows, _count(first.to_pylist()) if first else 1)
         table = file.read(use_threads=False)
     return Sheet(table, mapping, record_in((table.schema.metadata or {}).get(KEY.encode())))
+
+
+def _count(value: Any) -> int:
+    """The single values in nested lists and records."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return sum(map(_count, value)) if isinstance(value, list) else 1
 
 
 def save_table(table: pa.Table, record: dict[str, Any] | None, path: Path) -> None:

@@ -118,7 +118,7 @@ class ObservationLayout:
 
     @classmethod
     def from_json(cls, stored: Any) -> Self:
-        return cls(tuple((tuple(keys), tuple(map(int, shape))) for keys, shape in stored))
+        return cls(tuple((tuple(map(str, keys)), tuple(map(int, shape))) for keys, shape in stored))
 
     def to_json(self) -> list[Any]:
         return [[list(keys), list(shape)] for keys, shape in self.parts]

@@ -44,9 +44,14 @@ class Sheet:
         return find_columns(names, recorded | self.mapping)
 
     @cached_property
+    def _times(self) -> list[str]:
+        """The step's column, if it is dates or times as text."""
+        return [name for name in self.roles.get("step", ()) if cells.is_times(self.table[name])]
+
+    @cached_property
     def _given(self) -> dict[str, pa.ChunkedArray]:
         roles = (own for role, own in self.roles.items() if role != "episode")
-        return {name: self.table[name] for own in roles for name in own}
+        return {name: self.table[name] for own in roles for name in own if name not in self._times}
 
     @cached_property
     def mark(self) -> str:
@@ -54,7 +59,7 @@ class Sheet:
 
     @cached_property
     def numbers(self) -> dict[str, pa.Array]:
-        """The columns in use, but for the episodes' ids."""
+        """The columns in use, but for the episodes' ids and times."""
         return {
             name: cells.typed(name, column, self.mark, self.row_name).combine_chunks()
             for name, column in self._given.items()
@@ -66,6 +71,9 @@ class Sheet:
             name: cells.as_array(name, column, self.row_name)
             for name, column in self.numbers.items()
         }
+        for name in self._times:
+            times = cells.moments(name, self.table[name], self.row_name).combine_chunks()
+            arrays[name] = cells.as_array(name, times, self.row_name)
         for name in self.roles.get("episode", ()):
             ids = pc.utf8_trim_whitespace(self.table[name].cast(pa.string())).fill_null("")
             arrays[name] = ids.to_numpy().astype(str)

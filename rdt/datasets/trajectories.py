@@ -60,6 +60,7 @@ class Trajectories:
     names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by element, of each column
     episode_ids: NDArray[np.str_] | None = None  # (E,)
     file_rows: NDArray[np.int64] | None = None  # (N,), if the file has the steps in another order
+    unread: tuple[str, ...] = ()  # the file's other columns and groups, which a copy will lack
 
     @staticmethod
     def from_arrays(

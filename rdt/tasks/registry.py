@@ -72,9 +72,11 @@ def make_env(task: Task, **settings: Any) -> Any:
         bare = replace(spec, max_episode_steps=None, order_enforce=False, disable_env_checker=True)
         env = gymnasium.make(bare, **(task.settings | settings))
         for entry_point, own_settings in task.wrappers[len(spec.additional_wrappers) :]:
-            if not entry_point.startswith(TRUSTED_WRAPPERS):
+            # A trusted module also holds all that it imports, such as `minigrid.wrappers:np.save`.
+            wrapper = entry_point.startswith(TRUSTED_WRAPPERS) and resolve_name(entry_point)
+            if not (isinstance(wrapper, type) and issubclass(wrapper, gymnasium.Wrapper)):
                 raise InputError(f"its data came through {entry_point}, which cannot be rebuilt")
-            env = resolve_name(entry_point)(env, **own_settings)
+            env = wrapper(env, **own_settings)
     except Exception as error:  # an environment is other people's code, and may raise anything
         reason = str(error).strip().rstrip(".") or type(error).__name__
         raise InputError(f"{task.env_id} cannot be made here: {reason}.") from error

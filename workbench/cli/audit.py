@@ -1,13 +1,12 @@
 """`workbench data audit`."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rdt.errors import InputError
-from rdt.files import check_output
+from rdt.files import check_output, full_path
 from workbench.cli.data import Dataset, load
 from workbench.cli.options import Columns, Json
 from workbench.cli.output import print_json, print_table, say
@@ -88,7 +87,7 @@ def audit(
 def _unused(dataset: str, path: Path, force: bool) -> Path:
     from rdt.datasets.repaired import require_elsewhere
 
-    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+    path = full_path(path)
     require_elsewhere(dataset, path)
     check_output(path, force)
     return path

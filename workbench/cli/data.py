@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rdt.columns import listing
 from rdt.errors import InputError
 from workbench.cli.options import Columns, Force, Json, Texts
 from workbench.cli.output import print_fields, print_json, print_table, say
@@ -82,9 +83,12 @@ def info(dataset: Dataset, columns: Columns = None, env: Env = None, as_json: Js
     problems = [simulator_missing(task)] if task else []
     try:
         data = fit_to_task(data, task)
-        data.require_finite()
     except InputError as error:
         problems.append(str(error))
+    try:
+        data.require_finite()
+    except InputError as error:
+        problems.append(f"{error} `workbench data audit` and rdt-auto repair such values.")
     facts = describe(data)
     notes = [*facts.notes, *filter(None, problems)]
     score = None
@@ -258,6 +262,8 @@ def _with_env(data: "Trajectories", env: str | None) -> "Trajectories":
 def report_written(data: "Trajectories", path: Path, as_json: bool, **more: Any) -> None:
     if as_json:
         sizes = {"episodes": data.episodes, "steps": data.steps}
-        print_json({"path": path, "env_id": data.env_id} | sizes | more)
+        print_json({"path": path, "env_id": data.env_id, "not_copied": data.unread} | sizes | more)
     else:
         say(f"Wrote {data.steps:,} steps in {data.episodes:,} episodes to {path}.")
+    if data.unread:
+        say(f"Not copied, so keep the original: {listing(data.unread)}.", style="yellow")

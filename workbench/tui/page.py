@@ -1,7 +1,6 @@
 """What the app's pages share: their bars, their dialogs, and news of the runs."""
 
 from collections.abc import Callable
-from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
@@ -12,6 +11,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input
 
+from rdt.files import full_path
 from workbench.store import Store
 from workbench.tui.bars import KeyBar, TopBar
 from workbench.tui.dialogs import Ask, Confirm
@@ -143,5 +143,5 @@ def _if(condition: object, then: Callable[[], object]) -> None:
 
 
 def _locate(path: Path) -> tuple[Path, bool]:
-    path = Path(expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
+    path = full_path(path)
     return path, path.exists()

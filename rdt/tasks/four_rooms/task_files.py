@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rdt.errors import InputError
+from rdt.files import full_path
 from rdt.tasks.four_rooms.grid import ROOM_CELLS, RoomsTask
 
 MOST_TASKS = 10_000
@@ -14,7 +15,7 @@ EXAMPLE = '{"doors": [1, 2, 1, 1], "agent": [1, 3], "direction": 1, "goal": [3, 
 
 def read_tasks(path: Path) -> tuple[RoomsTask, ...]:
     try:
-        with path.expanduser().open("rb") as file:
+        with full_path(path).open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise InputError(f"It is over {LARGEST_FILE // 10**6} MB. Split it.")

@@ -117,6 +117,11 @@ def test_code_that_a_dataset_names_is_never_called(tmp_path):
         find_task(load_dataset(folder))
     )
 
+    imported = {"entry_point": "minigrid.wrappers:np.shape", "kwargs": {}}
+    wrapped = json.dumps(spec | {"additional_wrappers": [imported]})
+    edit_metadata(folder, lambda metadata: metadata.update(env_spec=wrapped))
+    assert "cannot be rebuilt" in simulator_missing(find_task(load_dataset(folder)))
+
     edit_metadata(folder, lambda metadata: metadata.update(env_spec=json.dumps(spec | call)))
     edit_metadata(folder, lambda metadata: metadata.pop("action_space"))
     with pytest.raises(InputError, match="declares no spaces"):

@@ -91,7 +91,7 @@ REFUSED = {
     without(CSV, 1, 6) + "Total,8,9,1,4.5,\n": "'Total' in the last row",
     without(CSV, 0, 1, 6): "Nothing says where episodes end",
     without(HEAD + "".join(ROWS[at] for at in (0, 2, 1, 3)), 1): "'7' comes back in line 4",
-    without(CSV + ROWS[0], 6): "'7' has step 0 twice, in line 2 and line 6",
+    without(CSV + ROWS[0], 6): "'7' has the same step twice, in line 2 and line 6",
     CSV.replace("note", "obs_1"): "2 columns are named 'obs_1'",
     CSV.replace("note", "state_0"): "could be in obs_1 or in state_0",
     CSV.replace("reward", "profit"): "for the reward. It has: .*profit.*--columns reward=NAME",
@@ -230,3 +230,22 @@ def test_only_tables_load_the_table_library(tmp_path):
     subprocess.run(
         [sys.executable, "-c", script, save_dataset(log(), tmp_path / "a.npz")], check=True
     )
+
+
+@pytest.mark.parametrize(
+    "form", ["2024-03-01 10:00:0{}", "2024-03-01T10:00:00.{}+01:00", "10:00:0{}", "2024-03-1{}"]
+)
+def test_times_put_rows_in_order(read, form):
+    rows = [row.split(",") for row in (ROWS[1], ROWS[3], ROWS[0], ROWS[2])]
+    text = HEAD + "".join(",".join([row[0], form.format(row[1]), *row[2:]]) for row in rows)
+    assert read(text).content_hash() == EXPECTED.content_hash()
+
+
+def test_a_date_whose_month_is_in_doubt_is_refused(read):
+    with pytest.raises(InputError, match=r"step is '01/02/2024' in line 2\. Write times as"):
+        read(HEAD + ROWS[0].replace("7,0,", "7,01/02/2024,"))
+
+
+def test_a_spreadsheets_errors_are_missing_values(read):
+    data = read(CSV.replace("0.5,-1.25", "#DIV/0!,#VALUE!"))
+    assert_array_equal(data.observations[:2], [[np.nan, np.nan], [1.5, 2]])

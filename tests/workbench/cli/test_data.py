@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rdt.datasets import load_dataset
+from rdt.datasets import load_dataset, save_dataset
 from rdt.preparation import prepare
 from rdt.spec import RunSpec
-from tests.rdt.datasets.logs import columns, write_hdf5
+from tests.rdt.datasets.logs import columns, log, write_hdf5
 from workbench.cli.data import complete_dataset
 
 HOPPER = columns([20] * 10, state_size=11, action_size=3)
@@ -121,3 +121,19 @@ def test_bad_flags_write_nothing(cli, source, tmp_path, flags, message):
     assert (result.status, result.out) == (2, "")
     assert message in result.err
     assert not (tmp_path / "out.hdf5").exists()
+
+
+def test_a_copy_says_what_it_lacks(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    write_hdf5("theirs.hdf5", columns() | {"infos/qpos": [1], "metadata/algorithm": "SAC"})
+    save_dataset(log(), tmp_path / "marked", masks={"reward": log().rewards > 0})
+    save_dataset(log(), tmp_path / "plain")
+    for source, lacks in [
+        ("theirs.hdf5", ["infos", "metadata"]),
+        ("marked", ["infos"]),
+        ("plain", []),
+    ]:
+        printed = cli("data", "convert", source, "copy.hdf5", "--force", "--json")
+        assert (printed.json["not_copied"], "Not copied" in printed.err) == (lacks, bool(lacks))
+        with h5py.File("copy.hdf5") as file:
+            assert file.keys().isdisjoint(lacks)
