@@ -1,6 +1,6 @@
 """Linear maps and dropout, each by the quickest route that its device offers."""
 
-import platform
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -8,10 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# Torch gives float32 products to MKL, which runs at under half of oneDNN's speed on AMD's
-# processors. oneDNN costs more to call, so it pays only above some number of multiplications.
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-ONEDNN_PAYS_FROM = 2_000_000
+# Torch gives float32 products to MKL, which has under half of oneDNN's speed on AMD's processors
+# with AVX-512, and is the quicker on those without. oneDNN costs more to call, so it pays only
+# above some number of multiplications.
+HAS_ONEDNN = torch.backends.mkldnn.is_available()
+ONEDNN_PAYS_FROM = 2_000_000 if torch.backends.cpu.get_cpu_capability() == "AVX512" else math.inf
 MASK_OFFSETS = 2**20
 
 
