@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby, islice, repeat
+from itertools import groupby, islice, repeat, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -93,7 +93,8 @@ def _find_header(path: Path, mapping: Roles) -> Header:
         return (len(header.names) > 2) * (len(words) + 100 * likeness_to_header(words, mapping))
 
     with _text(path) as file:
-        lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), MOST_TITLE_LINES))
+        first = islice(iter(lambda: file.readline(LONGEST_ROW), ""), MOST_TITLE_LINES)
+        lines = list(takewhile(lambda line: len(line) < LONGEST_ROW, first))
     headers = (
         Header(number, separator, list(map(name, _fields(line.lstrip("\ufeff"), separator))))
         for number, line in enumerate(lines, 1)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -114,3 +115,11 @@ def test_any_mapping_gives_each_column_one_role_or_is_refused(names, mapping):
         roles = find_columns(names, parse_columns(columns_text(mapping)))
         used = [name for own in roles.values() for name in own]
         assert len(used) == len(set(used) & set(names))
+
+
+def test_gigabytes_of_zeros_are_refused_unread(tmp_path):
+    with (tmp_path / "log.csv").open("wb") as file:
+        file.truncate(3 * 10**9)  # sparse, as after a crash
+    began = time.process_time()
+    assert not loads(tmp_path / "log.csv")
+    assert time.process_time() - began < 5
