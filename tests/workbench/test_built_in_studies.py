@@ -10,8 +10,9 @@ from rdt.datasets import save_dataset
 from rdt.spec import find_method, load_spec
 from tests.logs import made_up_log
 from workbench import runner
-from workbench.analysis import Figure, compare_runs, is_empty, write_report
-from workbench.analysis.views import SEARCH_VIEWS
+from workbench.analysis.exhibits import Figure, is_empty
+from workbench.analysis.report import write_report
+from workbench.analysis.views import SEARCH_VIEWS, compare_runs
 from workbench.runner.studies import values_of
 from workbench.runner.study_evaluations import evaluate_study
 from workbench.runner.tuning import tune

@@ -12,7 +12,8 @@ from workbench.cli.options import Force, Json, RunsArgument, Texts, select_runs
 from workbench.cli.output import console, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from workbench.analysis import Comparison, Table, View
+    from workbench.analysis.exhibits import Table
+    from workbench.analysis.views import Comparison, View
 
 STYLES = {"strong": "bold", "faint": "dim", "warning": "yellow"}
 
@@ -131,7 +132,7 @@ def report(
     if not comparison.groups:
         raise InputError(_nothing(runs, filters))
 
-    from workbench.analysis import write_report
+    from workbench.analysis.report import write_report
 
     kinds: list[Any] = [each.value for each in dict.fromkeys(figures or ())]
     page, *images = write_report(comparison, out, views, kinds, force)
@@ -141,7 +142,7 @@ def report(
 
 
 def _views(show: Texts, against: Texts) -> "list[View]":
-    from workbench.analysis import View
+    from workbench.analysis.views import View
 
     asked = [{"kind": kind} for text in show or () for kind in text.split(",")]
     asked += [{"kind": "against", "x": x} for text in against or () for x in text.split(",")]
@@ -170,7 +171,8 @@ def _nothing(references: Texts, filters: dict[str, Texts]) -> str:
 def _print_comparison(comparison: "Comparison", views: "list[View]") -> None:
     from dataclasses import replace
 
-    from workbench.analysis import methods, writing
+    from workbench.analysis import writing
+    from workbench.analysis.labels import methods
 
     # Folded cells are hard to read, so a narrow terminal gets a narrower table.
     room, groups = console().width, comparison.groups

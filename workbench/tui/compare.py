@@ -8,12 +8,15 @@ from typing import ClassVar, cast
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from workbench.analysis import Comparison, View, group_runs, varied_settings, write_comparison
 from workbench.analysis.axes import DERIVED
 from workbench.analysis.exhibits import Exhibit, Table
+from workbench.analysis.grouping import group_runs
 from workbench.analysis.groups import Group
 from workbench.analysis.labels import methods
 from workbench.analysis.scores import Layout
+from workbench.analysis.settings import varied_settings
+from workbench.analysis.views import Comparison, View
+from workbench.analysis.writing import write_comparison
 from workbench.store import Filter, Run
 from workbench.tui.dialogs import Pick
 from workbench.tui.exhibit import ExhibitView, least_width

@@ -7,8 +7,8 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from workbench.analysis import (
-    Exhibit,
+from workbench.analysis.exhibits import Exhibit
+from workbench.analysis.importance import (
     effects_figure,
     importance_figure,
     progress_figure,

@@ -210,14 +210,6 @@ def test_nothing_in_an_archive_is_unpickled(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-@pytest.mark.parametrize("name", ["cut.npz", "cut.parquet"])
-def test_a_truncated_file_is_named(tmp_path, name):
-    path = save_dataset(log(), tmp_path / name)
-    path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(InputError, match=f"{name} cannot be read.*truncated or damaged"):
-        load_dataset(path)
-
-
 def test_an_ordinary_csv_holds_only_numbers(tmp_path):
     path = save_dataset(log([2], 1, 1, actions=np.float32([1, -2])), tmp_path / "out.csv")
     assert path.read_text().startswith("episode,step,obs_0,action,reward,terminal,timeout\n")

@@ -1,6 +1,6 @@
 import pytest
 
-from workbench.analysis import group_runs
+from workbench.analysis.grouping import group_runs
 
 
 @pytest.fixture

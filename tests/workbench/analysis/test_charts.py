@@ -1,8 +1,7 @@
 import pytest
 
 from rdt.events import Episode, Outcome
-from workbench import analysis
-from workbench.analysis.splits import against_by_split, steps_by_task
+from workbench.analysis import charts, splits
 from workbench.store import add_evaluation
 
 
@@ -22,7 +21,7 @@ def test_learning_curves_pool_finished_seeds_step_by_step(store, made_up, groups
             evaluations=2,
             outcomes=lambda share, seed=seed: (Outcome(score=100 * share + 2 * seed),),
         )
-    figure = analysis.learning_curves(store, groups())
+    figure = charts.learning_curves(store, groups())
     assert drawn(figure) == {("hopper-replay\nclean", "rdt"): {500: 51, 1000: 101}}
     assert figure.panels[0].series[0].points[500].margin == pytest.approx(12.706, abs=1e-3)
 
@@ -33,11 +32,11 @@ def test_a_line_joins_groups_that_differ_in_one_setting(seeded, groups):
             seeded([50 - drop * rate], algo=algo, corrupt="state:random", rate=rate)
         seeded([7], algo=algo, corrupt="state:random", scale=2)
         seeded([99], algo=algo)
-    assert drawn(analysis.against(groups(), "rate")) == {
+    assert drawn(charts.against(groups(), "rate")) == {
         ("hopper-replay\nstate:random", "dt"): {0.1: 44, 0.3: 32, 0.5: 20},
         ("hopper-replay\nstate:random", "rdt"): {0.1: 48, 0.3: 44, 0.5: 40},
     }
-    assert list(drawn(analysis.against(groups(), "scale")).values()) == [
+    assert list(drawn(charts.against(groups(), "scale")).values()) == [
         {1: 32, 2: 7},
         {1: 44, 2: 7},
     ]
@@ -46,14 +45,14 @@ def test_a_line_joins_groups_that_differ_in_one_setting(seeded, groups):
 def test_a_line_keeps_its_studys_label_and_leaves_out_a_derived_value(seeded, groups):
     for score, target in [(1, 10), (2, 20), (3, "none")]:
         seeded([score], target_return=target, study="targets", label="small DT")
-    figure = analysis.against(groups("targets"), "target_return")
+    figure = charts.against(groups("targets"), "target_return")
     assert drawn(figure) == {("hopper-replay\nclean", "small DT"): {10: 1, 20: 2}}
 
 
 def test_a_setting_that_is_no_number_gets_bars(seeded, groups):
     seeded([30])
     seeded([20], use_returns=False)
-    figure = analysis.against(groups(), "use_returns")
+    figure = charts.against(groups(), "use_returns")
     assert (figure.kind, *drawn(figure).values()) == ("bars", {"true": 30, "false": 20})
 
 
@@ -70,7 +69,7 @@ def test_perturbation_takes_only_evaluations_on_the_runs_own_terms(store, seeded
     evaluate(first, -99, 0.2, target_return=10.0)
     evaluate(first, -99, 0.3, seed=7)
     evaluate(second, 40, 0.5)
-    assert drawn(analysis.perturbation(store, groups())) == {
+    assert drawn(charts.perturbation(store, groups())) == {
         ("hopper-replay\nclean; random at test time", "dt"): {0: 55, 0.5: 35}
     }
 
@@ -98,17 +97,17 @@ def rooms(made_up):
 def test_success_by_split_and_a_gap_that_is_paired_by_run(store, rooms, groups):
     rooms(4, 2, seed=0)
     rooms(3, 1, seed=1)
-    table = analysis.split_table(store, groups())
+    table = splits.split_table(store, groups())
     assert table.columns[3:] == ["train", "test_unreachable", "Gap"]
     assert [cell.text for cell in table.rows[0][3:]] == [
         "87.5 ± 158.8",
         "37.5 ± 158.8",
         "50.0 ± 0.0",
     ]
-    assert [*drawn(analysis.success_by_split(store, groups())).values()] == [
+    assert [*drawn(splits.success_by_split(store, groups())).values()] == [
         {"train": 87.5, "test_unreachable": 37.5}
     ]
-    assert [*drawn(analysis.generalisation_gap(store, groups())).values()] == [
+    assert [*drawn(splits.generalisation_gap(store, groups())).values()] == [
         {"four-rooms-optimal, clean": 50}
     ]
 
@@ -116,10 +115,10 @@ def test_success_by_split_and_a_gap_that_is_paired_by_run(store, rooms, groups):
 def test_steps_count_solved_tasks_only(store, rooms, groups):
     rooms(3, 1)
     title = "four-rooms-optimal\nclean; "
-    steps = drawn(analysis.steps_against_optimum(store, groups()))
+    steps = drawn(splits.steps_against_optimum(store, groups()))
     assert steps[f"{title}train", "dt"] == {5: 7, 6: 8}
     assert steps[f"{title}test_unreachable", "dt"] == {5: 7}
-    assert drawn(steps_by_task(store, groups())) == {
+    assert drawn(splits.steps_by_task(store, groups())) == {
         (f"{title}train", "optimum"): {"1": 5, "2": 5, "3": 6, "4": 6},
         (f"{title}train", "dt"): {"1": 7, "2": 7, "3": 8},
     }
@@ -129,7 +128,7 @@ def test_success_against_the_share_of_random_actions(store, rooms, groups):
     rooms(4, 2)
     rooms(2, 1, dataset="four-rooms-suboptimal")
     rooms(0, 0, dataset="four-rooms-mixed")
-    assert drawn(against_by_split(store, groups(), "random_share")) == {
+    assert drawn(splits.against_by_split(store, groups(), "random_share")) == {
         ("clean; train", "dt"): {0: 100, 0.5: 50},
         ("clean; test_unreachable", "dt"): {0: 50, 0.5: 25},
     }

@@ -6,10 +6,11 @@ import pytest
 from rdt.events import Episode, Outcome
 from rdt.planning import NOT_IDENTITY
 from rdt.spec import SEEDS
-from workbench.analysis import group_runs, score_table, settings_table
 from workbench.analysis.aggregates import aggregate_table, aggregates
 from workbench.analysis.averages import average_table
-from workbench.analysis.grouping import FREE_SETTINGS
+from workbench.analysis.grouping import FREE_SETTINGS, group_runs
+from workbench.analysis.scores import score_table
+from workbench.analysis.settings import settings_table
 from workbench.store.lifecycle import update_run
 from workbench.store.searches import Trial, open_search, save_trial
 

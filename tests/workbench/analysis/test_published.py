@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from workbench.analysis import average_table, score_table
+from workbench.analysis.averages import average_table
 from workbench.analysis.published import published_score, read_table
+from workbench.analysis.scores import score_table
 
 PAPER = {"preset": "paper", "steps": 100_000, "reports": 1}
 DOOR = PAPER | {"task": "door", "family": "adroit", "corrupt": "action:adversarial"}
