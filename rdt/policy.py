@@ -35,7 +35,7 @@ class Policy:
         with torch.random.fork_rng(devices=[]):  # initialising must not disturb a run's draws
             self.actor = learner.build_actor(spec, units.shapes, torch.float32)
         self.actor.load_state_dict(weights)
-        self.actor.eval().requires_grad_(False)
+        self.actor.freeze()
         self._random = np.random.default_rng(spec.seed_for("eval"))
         self.reset()
 

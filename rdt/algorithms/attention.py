@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from rdt.algorithms.layers import Dropout, Linear, NormedLinear, linear
 
 Pick = Callable[[Tensor], Tensor]  # (B, T, ·) → (B, P, ·), the tokens whose outputs are needed
+Map = tuple[Tensor, Tensor]  # a weight and a bias
 
 
 def every_token(tokens: Tensor) -> Tensor:
@@ -30,9 +31,10 @@ class Attention(nn.Module):
         self.query_key_value = NormedLinear(width, 3 * width)
         self.output = Linear(width, width)
         self.dropout = Dropout(dropout)
+        self.frozen_maps: tuple[Map, Map] | None = None
 
     def forward(self, tokens: Tensor, pick: Pick) -> Tensor:
-        dropped = self.dropout.p * self.training
+        dropped = self.dropout.p if self.training else 0.0
         if tokens.is_cpu and self.heads == 1 and not dropped:
             return self._folded(tokens, pick)
         stacked = self.query_key_value(tokens).unflatten(2, (3, self.heads, -1))
@@ -53,26 +55,31 @@ class Attention(nn.Module):
         (Qx + q)·(Ky + k) is Kᵀ(Qx + q)·y plus terms without y, which softmax ignores. And since
         the weights sum to 1, the value map can follow the mixing.
         """
-        normed, weight, bias = self.query_key_value.factors(tokens)
+        if self.frozen_maps:
+            normed, (ask, answer) = self.query_key_value.norm(tokens), self.frozen_maps
+        else:
+            normed, weight, bias = self.query_key_value.factors(tokens)
+            ask, answer = self._merged(weight, bias)
+        weights = causal_weights(linear(pick(normed), *ask), normed, pick)
+        return linear(torch.bmm(weights, normed), *answer)
+
+    def _merged(self, weight: Tensor, bias: Tensor) -> tuple[Map, Map]:
+        """The query map followed by Kᵀ, and the value map followed by the output map."""
         (query, key, value), (query_bias, _, value_bias) = weight.chunk(3), bias.chunk(3)
-        queries = two_maps(pick(normed), query, query_bias, key.T, None)
-        mixed = torch.bmm(causal_weights(queries, normed, pick), normed)
-        return two_maps(mixed, value, value_bias, self.output.weight, self.output.bias)
+        output, output_bias = self.output.weight, self.output.bias
+        return (
+            (linear(key.T, query.T), F.linear(query_bias, key.T)),
+            (linear(output, value.T), F.linear(value_bias, output, output_bias)),
+        )
 
-
-def two_maps(
-    inputs: Tensor, first: Tensor, first_bias: Tensor, second: Tensor, second_bias: Tensor | None
-) -> Tensor:
-    """One square linear map after another. For many inputs, it is cheaper to merge them first."""
-    if inputs.numel() <= 2 * first.numel():
-        return linear(linear(inputs, first, first_bias), second, second_bias)
-    return linear(inputs, linear(second, first.T), F.linear(first_bias, second, second_bias))
+    def freeze(self) -> None:
+        self.frozen_maps = self._merged(*self.query_key_value.map.parameters())
 
 
 def causal_weights(queries: Tensor, keys: Tensor, pick: Pick) -> Tensor:
     """(·, P, T): how much each of the picked queries attends to each key up to its own place."""
     hidden = pick(_future(keys.shape[1], keys.dtype))
-    scores = _Scores.apply(queries, keys, hidden)
+    scores = (_Scores.apply if torch.is_grad_enabled() else _scores)(queries, keys, hidden)
     return scores.softmax(-1, dtype=torch.float32).to(keys.dtype)  # bfloat16's is thrice as slow
 
 
@@ -82,13 +89,17 @@ def _future(length: int, dtype: torch.dtype) -> Tensor:
     return torch.full((1, length, length), -torch.inf, dtype=dtype).triu(1)
 
 
+def _scores(queries: Tensor, keys: Tensor, hidden: Tensor) -> Tensor:
+    return torch.baddbmm(hidden, queries, keys.mT, alpha=keys.shape[-1] ** -0.5)
+
+
 class _Scores(torch.autograd.Function):
     """Autograd would give the keys a transposed gradient, which is slow to add to the others."""
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, hidden: Tensor) -> Tensor:
         ctx.save_for_backward(queries, keys)
-        return torch.baddbmm(hidden, queries, keys.mT, alpha=keys.shape[-1] ** -0.5)
+        return _scores(queries, keys, hidden)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:

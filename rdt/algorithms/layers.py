@@ -18,7 +18,7 @@ MASK_OFFSETS = 2**20
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`."""
-    if not _onednn_pays(inputs, len(weight)):
+    if not _onednn_pays(inputs, weight.shape[0]):
         return F.linear(inputs, weight, bias)
     if not torch.is_grad_enabled():
         return _onednn_linear(inputs, weight, bias)
@@ -35,8 +35,8 @@ def batched_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def _onednn_pays(inputs: Tensor, outputs: int) -> bool:
-    suits = HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
-    return suits and inputs.numel() * outputs >= ONEDNN_PAYS_FROM
+    large = inputs.numel() * outputs >= ONEDNN_PAYS_FROM
+    return large and HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
 
 
 class Linear(nn.Linear):

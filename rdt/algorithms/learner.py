@@ -31,6 +31,10 @@ class Actor(nn.Module):
         """The last step's actions in [-1, 1], or its logits: (B, A)."""
         raise NotImplementedError
 
+    def freeze(self) -> None:
+        """The weights will change no more, so what depends on them alone can be worked out."""
+        self.eval().requires_grad_(False)
+
 
 class Learner(nn.Module, Generic[Spec]):
     """A method in training. All that changes must be in `state_dict()`: that is the checkpoint.

@@ -24,8 +24,11 @@ class Block(nn.Module):
         self.dropout = Dropout(spec.dropout)
 
     def forward(self, tokens: Tensor, pick: Pick) -> Tensor:
-        tokens = pick(tokens) + self.dropout(self.attention(tokens, pick))
-        return tokens + self.dropout(self.contract(F.gelu(self.expand(tokens))))
+        tokens = self._add(pick(tokens), self.attention(tokens, pick))
+        return self._add(tokens, self.contract(F.gelu(self.expand(tokens))))
+
+    def _add(self, tokens: Tensor, change: Tensor) -> Tensor:
+        return tokens + (self.dropout(change) if self.training else change)
 
 
 class DecisionTransformer(Actor):
@@ -59,6 +62,12 @@ class DecisionTransformer(Actor):
         for module in self.modules():
             if isinstance(module, Attention):
                 nn.init.xavier_uniform_(module.query_key_value.map.weight)
+
+    def freeze(self) -> None:
+        super().freeze()
+        for module in self.modules():
+            if isinstance(module, Attention):
+                module.freeze()
 
     def forward(self, history: History, with_action_tokens: bool = False) -> Tensor:
         """Each step's output at its state token, and perhaps its action token: (B, K, 1|2, W)."""
