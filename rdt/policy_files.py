@@ -40,8 +40,8 @@ def read_policy(folder: Path) -> tuple[dict[str, Any], bytes]:
     try:
         description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
         weights = (folder / WEIGHTS_FILE).read_bytes()
-        deserialize(weights)  # so that a truncated file is not exported
-        newer = description["format"] > FORMAT_VERSION
+        if not (newer := description["format"] > FORMAT_VERSION):
+            deserialize(weights)  # so that a truncated file is not exported
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{folder} is not a saved policy. Give the folder that holds {DESCRIPTION_FILE} and "
