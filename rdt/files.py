@@ -78,3 +78,9 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove what `replacing` left in a process that was killed. Nobody else may be writing."""
+    for draft in folder.rglob(".*.partial"):
+        draft.unlink()

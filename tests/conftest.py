@@ -13,6 +13,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RDT_CACHE", str(folder / "cache"))
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
     monkeypatch.setenv("RDT_OFFLINE", "1")
+    monkeypatch.setenv("RAY_ENABLE_AUTO_CONNECT", "0")  # a stray call must not start a default Ray
     return folder
 
 

@@ -1,22 +1,21 @@
-"""Tensors that are slow to make, kept on disk so that concurrent runs make them only once."""
+"""Tensors that are slow to make, kept so that concurrent runs make them only once."""
 
 import hashlib
 import json
-import shutil
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 from torch import Tensor
 
 from rdt.cache import cache_folder
+from rdt.corruption.shelf import CACHE_KIND, FolderShelf, lent_shelf
 from rdt.errors import InputError
 from rdt.events import Listener, Stage
-from rdt.files import replacing
 
 PATIENCE = 0.25  # seconds between words to the listener, which may raise to end the wait
 
@@ -31,38 +30,33 @@ def remembered(
     `make` gets a folder of its own. If it is cut short, the next call finds that as it was left.
     """
     described = json.dumps(inputs, sort_keys=True)
-    folder = cache_folder("attacks")
-    workplace = folder / hashlib.sha256(described.encode()).hexdigest()[:32]
-    path = workplace.with_suffix(".safetensors")
-    if found := _read(path):
+    name = hashlib.sha256(described.encode()).hexdigest()[:32]
+    folder = cache_folder(CACHE_KIND)
+    shelf = lent_shelf.get() or FolderShelf(folder)
+    if found := _parsed(shelf.fetch(name)):
         return found
 
-    lock = FileLock(workplace.with_suffix(".lock"), timeout=PATIENCE)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                listener(Stage("waiting for another run's attack"))
-        if found := _read(path):
+        while not (workplace := shelf.claim(name)):
+            time.sleep(PATIENCE)
+            listener(Stage("waiting for another run's attack"))
+        if found := _parsed(shelf.fetch(name)):
             return found
-        workplace.mkdir(exist_ok=True)
-        made = {name: each.to("cpu", copy=True) for name, each in make(workplace).items()}
-        with replacing(path) as draft:
-            draft.write_bytes(safetensors.torch.save(made, {"inputs": described}))
-        shutil.rmtree(workplace)
+        made = {key: each.to("cpu", copy=True) for key, each in make(workplace).items()}
+        shelf.keep(name, safetensors.torch.save(made, {"inputs": described}))
         return made
     except OSError as error:
+        if lent_shelf.get():  # the fault is not the cache's
+            raise
         raise InputError(
             f"The attack cannot be kept in {folder}: {error.strerror or error}. Make room there, "
             "or set RDT_CACHE to a folder that you can write to."
         ) from None
     finally:
-        lock.release()
+        shelf.release(name)
 
 
-def _read(path: Path) -> Tensors | None:
-    with suppress(OSError, SafetensorError):  # what is missing or damaged is made again
-        return safetensors.torch.load(path.read_bytes())
+def _parsed(content: bytes | None) -> Tensors | None:
+    with suppress(SafetensorError):  # what is damaged is made again
+        return safetensors.torch.load(content) if content else None
     return None

@@ -52,8 +52,17 @@ def follow(
     """Wait for runs. An interrupt stops those that are this command's `own`; a second kills."""
     from workbench import runner
 
+    obstacles: set[str] = set()
+
+    def tell(runs: "list[Run]") -> None:
+        for obstacle in {run.stage for run in runs if run.stage and run.status == "queued"}:
+            if obstacle not in obstacles:
+                obstacles.add(obstacle)
+                say(f"Runs are {obstacle}, which the cluster lacks so far.", "yellow")
+        show(runs)
+
     with _showing_progress() as show:
-        runs = runner.wait(store, ids, show, timeout=timeout, give_up=lambda: bool(interrupts))
+        runs = runner.wait(store, ids, tell, timeout=timeout, give_up=lambda: bool(interrupts))
     if not interrupts:
         return runs
     if stopping := runner.stop(store, own):
@@ -126,12 +135,14 @@ def exit_unless_finished(
     runs: "list[Run]", ids: Sequence[int], interrupts: Sequence[int] = ()
 ) -> None:
     unfinished = [run for run in runs if run.status != "finished"]
+    by_cause: dict[tuple[str, str], list[int]] = {}
     for run in unfinished:
         if run.error:
-            say(
-                f"Run {run.id} {'is lost' if run.status == 'lost' else 'failed'}: {run.error}",
-                "red",
-            )
+            by_cause.setdefault((run.status, run.error), []).append(run.id)
+    for (status, error), (first, *others) in by_cause.items():
+        fate = "is lost" if status == "lost" else "failed"
+        alike = f", like {counted(len(others), 'other')}" if others else ""
+        say(f"Run {first} {fate}{alike}: {error}", "red")
     if halted := [str(run.id) for run in unfinished if run.status in ("stopped", "lost")]:
         some = " ".join(halted) if len(halted) <= 10 else "--status stopped,lost"
         say(f"To go on: workbench runs resume {some}")

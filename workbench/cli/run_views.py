@@ -14,6 +14,7 @@ SUMMARY_KEYS = (
     *("step", "steps", "stage", "updates_per_second", "seconds", "seconds_left", "device"),
     *("score", "return_mean", "success_rate", "action_error", "evaluated_step"),
     *("best_score", "best_step", "error", "tags", "studies", "notes", "group_id", "created_at"),
+    *("cluster", "node"),
 )
 DETAIL_KEYS = (
     *("task", "attempts", "started_at", "ended_at", "messages", "identity", "dataset_hash"),
@@ -167,6 +168,8 @@ def print_run(store: "Store", run: "Run", *, in_full: bool = False) -> None:
         fields |= {
             "Messages": "\n".join(run.messages),
             "Process": run.pid,
+            "Ray cluster": run.cluster,
+            "Node": run.node,
             "Queued": run.created_at[:19].replace("T", " ") + " UTC",
             "Folder": store.folder(run.id),
             "Chosen": _assignments({key: run.spec.get(key) for key in run.choices}),

@@ -9,6 +9,7 @@ import typer
 from rdt.errors import InputError, unknown
 from workbench.cli import options
 from workbench.cli.corrections import corrections
+from workbench.cli.destinations import GpuShare, Ray
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
 from workbench.cli.options import Json, RunArgument, RunsArgument, Texts, open_store, select_runs
 from workbench.cli.output import print_json, print_table, say
@@ -186,15 +187,20 @@ def resume(
     waiting: Annotated[
         bool, typer.Option("--wait/--detach", help="Wait for them to end, or return at once.")
     ] = False,
+    ray: Ray = None,
+    gpu_share: GpuShare = None,
     as_json: Json = False,
 ) -> None:
-    """Queue stopped, lost and failed runs, to go on from their last checkpoints."""
+    """Queue stopped, lost and failed runs, to go on from their last checkpoints.
+
+    Each goes back to its own queue or cluster, unless `--ray` names another.
+    """
     from workbench import runner
 
     store = open_store()
     ids = _chosen(store, runs, everything, status=status, tag=tag, study=study)
     with noting_interrupts() as interrupts:
-        queued = runner.resume(store, ids)
+        queued = runner.resume(store, ids, runner.Destination.parse(ray, gpu_share))
         say(f"Queued {counted(len(queued))}." if queued else "None is stopped, lost or failed.")
         ids = ids if runs else queued
         shown = follow(store, ids, interrupts, own=queued) if waiting else store.runs(ids)

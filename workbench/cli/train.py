@@ -11,6 +11,7 @@ from rdt.errors import InputError
 from workbench.cli import choices, study_steps
 from workbench.cli.compare import compare
 from workbench.cli.data import complete_dataset
+from workbench.cli.destinations import GpuShare, Ray
 from workbench.cli.dry_run import print_dry_run
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
 from workbench.cli.options import Columns, Force, Json, Texts, complete_run, open_store
@@ -19,7 +20,7 @@ from workbench.cli.run_views import counted
 from workbench.cli.stages import showing_stages
 
 if TYPE_CHECKING:
-    from workbench.runner import Planned, Study
+    from workbench.runner import Destination, Planned, Study
     from workbench.store import Run, Store
 
 
@@ -72,6 +73,8 @@ def train(
     reuse: Annotated[
         bool, typer.Option("--reuse", help="Do only what is missing, as `sweep` does.")
     ] = False,
+    ray: Ray = None,
+    gpu_share: GpuShare = None,
     save: Save = None,
     force: Force = False,
     dry_run: DryRun = False,
@@ -83,9 +86,9 @@ def train(
     Several values make a grid, as in `--algo dt,rdt --seed 0-2`. Repeating `--corrupt` mixes
     corruptions in one run. Ctrl-C stops at a checkpoint; closing the terminal stops nothing.
     """
-    from workbench.runner import Study
+    from workbench.runner import Destination, Study
 
-    store = open_store()
+    destination, store = Destination.parse(ray, gpu_share), open_store()
     axes = choices.chosen_axes(
         assignments,
         columns=columns,
@@ -114,7 +117,9 @@ def train(
     elif dry_run:
         print_dry_run(store, grid, as_json, reuse=reuse)
     else:
-        _carry_out(store, grid, detach, as_json, reuse=reuse, name=name, tags=tags, alone=True)
+        _carry_out(
+            store, grid, detach, as_json, destination, reuse=reuse, name=name, tags=tags, alone=True
+        )
 
 
 def sweep(
@@ -134,6 +139,8 @@ def sweep(
     device: choices.Device = None,
     assignments: choices.Assignments = None,
     tags: Tags = None,
+    ray: Ray = None,
+    gpu_share: GpuShare = None,
     save: Save = None,
     force: Force = False,
     dry_run: DryRun = False,
@@ -163,12 +170,13 @@ def sweep(
         device=device,
     )
     grid = runner.override(runner.read_study(study), axes)
+    destination = runner.Destination.parse(ray, gpu_share)
     if save:
         _save(grid, save, force, as_json)
     elif dry_run:
         print_dry_run(open_store(), grid, as_json)
     else:
-        _carry_out(open_store(), grid, detach, as_json, tags=tags)
+        _carry_out(open_store(), grid, detach, as_json, destination, tags=tags)
 
 
 def demo(
@@ -223,6 +231,7 @@ def _carry_out(
     study: "Study",
     detach: bool,
     as_json: bool,
+    destination: "Destination | None" = None,
     *,
     reuse: bool = True,
     name: str = "",
@@ -235,10 +244,14 @@ def _carry_out(
     study_steps.check(study)
     planned = _plan(study)
     with noting_interrupts() as interrupts:
-        submitted = runner.sweep(store, study, planned, reuse=reuse, name=name, tags=tags or ())
+        submitted = runner.sweep(
+            store, study, planned, reuse=reuse, name=name, tags=tags or (), destination=destination
+        )
         ids, queued = submitted.ids, submitted.queued
         others = f" {len(ids) - len(queued):,} finished or under way." * (len(ids) > len(queued))
-        say(f"Queued {f'run {queued[0]}' if len(queued) == 1 else counted(len(queued))}.{others}")
+        what = f"run {queued[0]}" if len(queued) == 1 else counted(len(queued))
+        where = f" for Ray ({destination.address})" if destination and destination.address else ""
+        say(f"Queued {what}{where}.{others}")
         runs = store.runs(ids) if detach else follow(store, ids, interrupts, own=queued)
 
     _say_new_messages(runs, told={note for each in planned for note in each.plan.notes})

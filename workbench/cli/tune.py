@@ -8,6 +8,7 @@ import typer
 from rdt.events import Stage
 from workbench.cli import choices, study_steps
 from workbench.cli.compare import print_exhibit
+from workbench.cli.destinations import GpuShare, Ray
 from workbench.cli.following import noting_interrupts
 from workbench.cli.options import Json, open_store
 from workbench.cli.output import print_json, print_table, say
@@ -45,6 +46,8 @@ def tune(
     steps: choices.Steps = None,
     device: choices.Device = None,
     assignments: choices.Assignments = None,
+    ray: Ray = None,
+    gpu_share: GpuShare = None,
     as_json: Json = False,
 ) -> None:
     """Search for the best settings, by Bayesian optimisation on validation results.
@@ -57,6 +60,7 @@ def tune(
     flags = {"dataset": dataset, "algo": algo, "seed": seed, "preset": preset, "steps": steps}
     axes = choices.chosen_axes(assignments, device=device, **flags)
     grid, store = runner.override(runner.read_study(study), axes), open_store()
+    destination = runner.Destination.parse(ray, gpu_share)
     study_steps.check(grid)
     told: set[int] | None = None
 
@@ -76,6 +80,7 @@ def tune(
                 grid,
                 trials=trials,
                 parallel=parallel,
+                destination=destination,
                 progress=listener,
                 on_change=tell,
                 should_stop=lambda: bool(interrupts),
@@ -89,7 +94,7 @@ def tune(
             say("Stopped. Run this command again to go on.")
             raise typer.Exit(128 + interrupts[0])
 
-    _print_search(search, grid, as_json)
+    _print_search(search, grid, destination.flags() if destination else [], as_json)
     if not search.ranked:
         say(f"Every trial failed. The first: {search.trials[0].error}", "red")
         raise typer.Exit(1)
@@ -101,7 +106,7 @@ def _outcome(trial: "Trial", total: int) -> str:
     return f"Trial {trial.number} of {total} ({settings}): {result}"
 
 
-def _print_search(search: "Search", study: "Study", as_json: bool) -> None:
+def _print_search(search: "Search", study: "Study", flags: list[str], as_json: bool) -> None:
     from dataclasses import asdict, replace
 
     from workbench import runner
@@ -131,7 +136,7 @@ def _print_search(search: "Search", study: "Study", as_json: bool) -> None:
             print_table(["Setting", "Importance"], rows, right=["Importance"])
     if best:
         winner = runner.override(study, applicable(best.settings) | {"seed": "0-4"})
-        say(f"To test the best on fresh seeds: {runner.command_line(winner)}")
+        say(f"To test the best on fresh seeds: {runner.command_line(winner, flags)}")
         say(
             f"For the figures: workbench report --study {shlex.quote(search.study)} --out FILE.html"
         )

@@ -1,4 +1,4 @@
-"""The queue: studies, the scheduler, workers and devices.
+"""The queue: studies, the scheduler, workers, devices and Ray.
 
 Exports load on first use, since the scheduler and each worker import this package too.
 """
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.runner.control import delete, export_policy, resume, stop, wait
+    from workbench.runner.destinations import Destination
     from workbench.runner.devices import device_choices
     from workbench.runner.estimates import Estimate, estimate
     from workbench.runner.grids import Planned, Point, expand, plan_study
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "control": ("delete", "export_policy", "resume", "stop", "wait"),
+    "destinations": ("Destination",),
     "devices": ("device_choices",),
     "estimates": ("Estimate", "estimate"),
     "grids": ("Planned", "Point", "expand", "plan_study"),
@@ -48,6 +50,7 @@ _EXPORTS = {
 }
 
 __all__ = [
+    "Destination",
     "Estimate",
     "Load",
     "Planned",

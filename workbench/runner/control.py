@@ -8,10 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from rdt.errors import InputError
+from workbench.runner.destinations import GPU_SHARE, Destination
+from workbench.runner.failures import dataset_changed
 from workbench.runner.launching import WORKER, renewed_launch
 from workbench.runner.liveness import tend
 from workbench.store import RESUMABLE, Run, Store, Watcher
-from workbench.store.lifecycle import delete_runs, mark_ended, mark_queued, update_run
+from workbench.store.lifecycle import AT_ONCE, delete_runs, mark_ended, mark_queued, update_run
 
 POLL_SECONDS = 0.1
 
@@ -48,7 +50,7 @@ def stop(store: Store, ids: Iterable[int], *, force: bool = False) -> list[int]:
             if run.status == "queued":
                 mark_ended(store, run.id, "stopped")
             else:
-                update_run(store, run.id, stopping=True)
+                update_run(store, run.id, stopping=AT_ONCE if force else run.stopping or 1)
     for run in runs if force else ():
         _kill(store, run)
     return [run.id for run in runs]
@@ -57,7 +59,7 @@ def stop(store: Store, ids: Iterable[int], *, force: bool = False) -> list[int]:
 def _kill(store: Store, run: Run) -> None:
     import psutil
 
-    if run.pid is None:
+    if run.pid is None or run.cluster:  # there, the dispatcher sees the request and ends the task
         return
     with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
         process = psutil.Process(run.pid)
@@ -68,20 +70,25 @@ def _kill(store: Store, run: Run) -> None:
                     process.kill()
 
 
-def resume(store: Store, ids: Iterable[int]) -> list[int]:
-    """Queue stopped, lost and failed runs, to go on from their checkpoints. Returns those."""
-    from workbench.runner.devices import check_device
+def resume(store: Store, ids: Iterable[int], destination: Destination | None = None) -> list[int]:
+    """Queue stopped, lost and failed runs, to go on from their checkpoints. Returns those.
 
+    Without a `destination`, each goes back to where it was last queued.
+    """
     tend(store)
     runs = [run for run in store.runs(ids) if run.status in RESUMABLE]
-    for device in {run.spec["device"] for run in runs}:
-        check_device(device)
+    places = {
+        run.id: destination or Destination(run.cluster, run.launch.get("gpu_share", GPU_SHARE))
+        for run in runs
+    }
+    for place in set(places.values()):
+        place.check(run.spec["device"] for run in runs if places[run.id] == place)
     _check_datasets(runs)
-    launches = {run.id: renewed_launch(run.launch) for run in runs}
+    columns = {run.id: places[run.id].columns(renewed_launch(run.launch)) for run in runs}
     with store.transaction():
-        resumed = [run.id for run in store.runs(launches) if run.status in RESUMABLE]
+        resumed = [run.id for run in store.runs(columns) if run.status in RESUMABLE]
         for run_id in resumed:
-            mark_queued(store, run_id, launch=launches[run_id])
+            mark_queued(store, run_id, **columns[run_id])
     tend(store)
     return resumed
 
@@ -97,10 +104,7 @@ def _check_datasets(runs: list[Run]) -> None:
     for run in runs:
         file, columns = run.spec["dataset"], run.spec.get("columns")
         if Path(file).is_absolute() and content(file, columns) != run.dataset_hash:
-            raise InputError(
-                f"The dataset {run.spec['dataset']} has changed since run {run.id} was queued. "
-                "Put the original back to resume, or start a new run."
-            )
+            raise dataset_changed(run)
 
 
 def delete(store: Store, ids: Iterable[int]) -> None:

@@ -42,7 +42,7 @@ def estimate(store: Store, plans: Sequence["Plan"], *, reuse: bool = True) -> Es
     for run in store.runs():
         done = 1 if run.status == "finished" else run.step / run.steps
         progress[run.identity] = max(progress[run.identity], done)
-        if run.updates_per_second and run.device:
+        if run.updates_per_second and run.device and not run.cluster:
             earlier[run.algo, _kind(run.device)].append(run)
 
     room, visible = capacity(store), devices.visible_gpus()

@@ -6,12 +6,19 @@ import signal
 from pathlib import Path
 
 from rdt.errors import InputError, TrainingDiverged
-from workbench.store import Status
+from workbench.store import Run, Status
 
 SMALLER = "Lower batch_size or the model's size, or run fewer at once (`workbench slots`)."
 OUT_OF_MEMORY = f"Out of memory. {SMALLER}"
 DISK_FULL = "The disk is full, or refuses writes. Free some space, then resume the run."
 VANISHED = "Its worker is gone: it was killed, or the machine restarted. Resume the run."
+
+
+def dataset_changed(run: Run) -> InputError:
+    return InputError(
+        f"The dataset {run.spec['dataset']} has changed since run {run.id} was queued. "
+        "Put the original back to resume, or start a new run."
+    )
 
 
 def explain_error(error: BaseException) -> str:

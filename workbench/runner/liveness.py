@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from workbench.runner.failures import VANISHED
-from workbench.runner.launching import wake_scheduler
+from workbench.runner.launching import wake_dispatcher, wake_scheduler
 from workbench.runner.locks import try_lock, worker_lock
 from workbench.store import Status, Store
 from workbench.store.lifecycle import mark_ended
 
 
 def tend(store: Store) -> None:
-    """Mark runs whose worker is gone, and see that a scheduler serves those that wait."""
+    """Mark runs whose worker is gone, and see that a process serves each queue where runs wait."""
     mark_lost(store, store.ids("running"))
-    if store.any_queued():
-        wake_scheduler(store)
+    for address in store.awaited_queues():
+        wake_dispatcher(store, address) if address else wake_scheduler(store)
 
 
 def mark_lost(store: Store, run_ids: Iterable[int]) -> None:

@@ -29,3 +29,7 @@ def worker_lock(store: Store, run_id: int) -> Path:
 
 def scheduler_lock(store: Store) -> Path:
     return store.home / "scheduler.lock"
+
+
+def dispatcher_lock(store: Store, address: str) -> Path:
+    return store.home / "clusters" / f"{address}.lock"

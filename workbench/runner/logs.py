@@ -16,6 +16,10 @@ def log_path(store: Store, run_id: int) -> Path:
     return store.folder(run_id) / "log.txt"
 
 
+def dispatcher_log(store: Store, address: str) -> Path:
+    return store.home / "clusters" / f"{address}.log"
+
+
 def read_log(store: Store, run_id: int, start: int = 0) -> tuple[str, int]:
     """The log's whole lines from byte `start`, and the byte to go on from.
 
@@ -39,10 +43,23 @@ def log_tail(store: Store, run_id: int, lines: int = 200) -> str:
     return "".join(text.splitlines(keepends=True)[-lines:]) if lines else ""
 
 
+def stamped(message: str) -> str:
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {message}\n"
+
+
+def append_log(store: Store, run_id: int, text: str) -> None:
+    """For a run that has no process here to print it."""
+    if text:
+        with suppress(OSError):
+            store.folder(run_id).mkdir(parents=True, exist_ok=True)
+            with log_path(store, run_id).open("ab") as file:
+                file.write(text.encode(errors="backslashreplace"))
+
+
 def log(message: str) -> None:
     """Print a line, which in a worker goes to the log. A full disk loses the line alone."""
     with suppress(OSError):
-        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {message}")
+        print(stamped(message), end="")
 
 
 class Narrator:

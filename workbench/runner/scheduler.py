@@ -56,7 +56,7 @@ class Scheduler:
         revision = self.watcher.revision
         for run_id in self.watcher.refresh():
             before, run = self.live.pop(run_id, None), self.watcher.runs.get(run_id)
-            if run and run.live:
+            if run and run.live and not run.cluster:
                 self.live[run_id] = run
             if not (before and run and before.status == run.status == "running"):
                 self.settled = False

@@ -95,18 +95,22 @@ def assign(queued: Iterable[Run], running: list[Run], room: Capacity) -> Iterato
             claimed.update(options)
 
 
+def wanted_device(run: Run) -> str:
+    if run.spec["device"] == "auto" and run.step and run.device == "cpu":
+        return "cpu"  # where it began, and where alone it can end with the same bits
+    return run.spec["device"]
+
+
 def run_candidates(run: Run) -> list[str]:
-    device = run.spec["device"]
-    if device == "auto" and run.step and run.device == "cpu":
-        device = "cpu"  # where it began, and where alone it can end with the same bits
-    return devices.candidates(device, run.launch.get("gpus", []))
+    return devices.candidates(wanted_device(run), run.launch.get("gpus", []))
 
 
 def device_loads(store: Store) -> list[Load]:
     """Each device's slots and use. The CPU's `busy` is its mean since the last call."""
     import psutil
 
-    room, used = capacity(store), _used(store.runs_with_status("running"))
+    room = capacity(store)
+    used = _used(run for run in store.runs_with_status("running") if not run.cluster)
 
     def load(device: str, name: str, percent: float | None, *memory: int | None) -> Load:
         busy = None if percent is None else percent / 100

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -173,11 +173,11 @@ def write_study(study: Study, path: Path, force: bool = False) -> None:
         draft.write_text(study_text(study), encoding="utf-8")
 
 
-def command_line(study: Study) -> str:
-    """The shell command that does what `sweep(store, study)` does."""
+def command_line(study: Study, extra: Sequence[str] = ()) -> str:
+    """The shell command that does what `sweep(store, study)` does, with `extra` words."""
     if study.source:
         flags = _flags(study.overrides, SWEEP_FLAGS)
-        return shlex.join(["workbench", "sweep", study.source, *flags])
+        return shlex.join(["workbench", "sweep", study.source, *flags, *extra])
     axes = study.settings | study.overrides
     if study.grids or any(isinstance(v, dict) for axis in axes.values() for v in values_of(axis)):
         raise InputError("No one command makes this study. Save it, and sweep the file.")
@@ -185,7 +185,7 @@ def command_line(study: Study) -> str:
     datasets = [f"./{name}" if name.startswith("-") else name for name in datasets]
     joining = [f"--study={study.name}"] if study.name else []
     flags = _flags(axes, TRAIN_FLAGS)
-    return shlex.join(["workbench", "train", *datasets, *flags, *joining, "--reuse"])
+    return shlex.join(["workbench", "train", *datasets, *flags, *joining, "--reuse", *extra])
 
 
 def _flags(axes: Mapping[str, Any], own: tuple[str, ...]) -> list[str]:

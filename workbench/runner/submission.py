@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rdt.planning import Plan
-from workbench.runner.devices import check_device
+from workbench.runner.destinations import Destination
 from workbench.runner.grids import Planned, plan_study
 from workbench.runner.launching import current_launch
 from workbench.runner.liveness import tend
@@ -22,7 +22,7 @@ _PREFERENCE = ("finished", "running", "queued", "stopped", "lost", "failed")
 @dataclass(frozen=True)
 class Submission:
     ids: list[int]  # one for each run of the study, in its order
-    queued: list[int]  # those that were added or resumed
+    queued: list[int]  # those that were added, resumed or moved
 
 
 def submit(
@@ -41,17 +41,19 @@ def sweep(
     reuse: bool = True,
     name: str = "",
     tags: Sequence[str] = (),
+    destination: Destination | None = None,
 ) -> Submission:
     """Queue what the study lacks: add missing runs, and resume those that did not finish.
 
-    Without `reuse`, every run is new. New runs get `name`, and all get `tags`.
+    Without `reuse`, every run is new. New runs get `name`, and all get `tags`. They go to
+    this machine's queue, or else to `destination`, and then so do those queued for elsewhere.
     """
     if planned is None or not all(each.plan.dataset_hash for each in planned):
         planned = plan_study(study)
-    for device in {each.plan.spec.device for each in planned}:
-        check_device(device)
+    place = destination or Destination()
+    place.check(each.plan.spec.device for each in planned)
     check_text("study's name", study.name)
-    launch = current_launch()
+    columns = place.columns(current_launch())
     tend(store)
 
     ids, queued = [], []
@@ -59,12 +61,13 @@ def sweep(
         found = existing_runs(store, [each.plan for each in planned]) if reuse else {}
         for plan, _ in planned:
             run = found.get(plan.identity)
-            ids.append(run.id if run else _add(store, plan, launch, name))
-            if run and run.status in RESUMABLE:
+            ids.append(run.id if run else _add(store, plan, columns, name))
+            moving = run and destination and run.status == "queued" and run.cluster != place.address
+            if run and (moving or run.status in RESUMABLE):
                 # The same data may have moved, and the same work may be wanted on another device.
-                place = plan.spec.model_dump(include={"dataset", "columns", "device"})
-                mark_queued(store, run.id, launch=launch, spec=run.spec | place)
-            if not run or run.status in RESUMABLE:
+                moved = plan.spec.model_dump(include={"dataset", "columns", "device"})
+                mark_queued(store, run.id, spec=run.spec | moved, **columns)
+            if not run or moving or run.status in RESUMABLE:
                 queued.append(ids[-1])
         if tags:
             change_tags(store, ids, add=tags)
@@ -83,7 +86,7 @@ def existing_runs(store: Store, plans: Iterable[Plan]) -> dict[str, Run]:
     return {run.identity: run for run in runs}
 
 
-def _add(store: Store, plan: Plan, launch: dict[str, Any], name: str) -> int:
+def _add(store: Store, plan: Plan, columns: dict[str, Any], name: str) -> int:
     run_id = add_run(
         store,
         spec=plan.spec.model_dump(mode="json"),
@@ -95,7 +98,7 @@ def _add(store: Store, plan: Plan, launch: dict[str, Any], name: str) -> int:
         task=plan.task.name if plan.task else None,
         family=plan.task.family if plan.task else None,
         messages=list(plan.notes),
-        launch=launch,
+        **columns,
     )
     if name:
         set_name(store, run_id, name)

@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from rdt.errors import InputError
 from rdt.events import Listener
 from rdt.spec import RunSpec, find_method
+from workbench.runner.destinations import Destination
 from workbench.runner.grids import Planned, expand, plan_study
 from workbench.runner.liveness import tend
 from workbench.runner.slots import capacity
@@ -49,6 +50,7 @@ def tune(
     *,
     trials: int | None = None,
     parallel: int | None = None,
+    destination: Destination | None = None,
     on_change: Callable[[Search, int], None] = lambda search, total: None,
     progress: Listener | None = None,
     should_stop: Callable[[], bool] = lambda: False,
@@ -59,12 +61,19 @@ def tune(
     tuning = read_tuning(study, algos, trials=trials, parallel=parallel)
     base = plan_study(study, progress=progress)
     fingerprint = _fingerprint(base, tuning)
+    (destination or Destination()).check(each.plan.spec.device for each in base)
     at_once = tuning.parallel or _enough_for_the_slots(store, len(base))
+
+    def has_room(running: list[Trial]) -> bool:
+        if tuning.parallel or not (destination and destination.address):
+            return len(running) < at_once
+        # A cluster's size may change. While no run waits, some of it may be idle.
+        return set(store.ids("queued")).isdisjoint(run for each in running for run in each.runs)
 
     with _alone(store, study, fingerprint):
         search = read_search(store, open_search(store, study.name, fingerprint, tuning.space))
         for trial in _running(search):
-            _start(store, study, search, trial)
+            _start(store, study, search, trial, destination)
         while True:
             search = read_search(store, search.id)
             on_change(search, max(tuning.trials, len(search.trials)))
@@ -72,13 +81,15 @@ def tune(
             if should_stop():
                 return search
             hopeless = not search.ranked and len(search.trials) - len(running) >= MOST_FAILURES
-            if len(running) < at_once and len(search.trials) < tuning.trials and not hopeless:
+            wanting = len(search.trials) < tuning.trials and not hopeless
+            if ended := _first_ended(store, running):
+                _conclude(store, search, ended)
+            elif wanting and has_room(running):
                 trial = Trial(len(search.trials) + 1, propose(search, fingerprint))
                 save_trial(store, search.id, trial)
-                _start(store, study, search, trial)
+                _start(store, study, search, trial, destination)
             elif running:
-                if ended := _first_to_end(store, running, should_stop):
-                    _conclude(store, search, ended)
+                time.sleep(POLL_SECONDS)
             else:
                 return search
 
@@ -131,7 +142,9 @@ def applicable(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key in known}
 
 
-def _start(store: Store, study: Study, search: Search, trial: Trial) -> None:
+def _start(
+    store: Store, study: Study, search: Search, trial: Trial, destination: Destination | None
+) -> None:
     """Queue the runs that the trial lacks. Starting it a second time doubles nothing."""
     study = override(study, applicable(trial.settings))
     try:
@@ -139,21 +152,14 @@ def _start(store: Store, study: Study, search: Search, trial: Trial) -> None:
     except InputError as error:  # such as heads that do not divide the width
         trial = replace(trial, status="failed", error=str(error))
     else:
-        trial = replace(trial, runs=sweep(store, study, planned).ids)
+        trial = replace(trial, runs=sweep(store, study, planned, destination=destination).ids)
     save_trial(store, search.id, trial)
 
 
-def _first_to_end(
-    store: Store, trials: list[Trial], should_stop: Callable[[], bool]
-) -> Trial | None:
-    while not should_stop():
-        tend(store)
-        live = {*store.ids("queued"), *store.ids("running")}
-        for trial in trials:
-            if live.isdisjoint(trial.runs):
-                return trial
-        time.sleep(POLL_SECONDS)
-    return None
+def _first_ended(store: Store, trials: list[Trial]) -> Trial | None:
+    tend(store)
+    live = {*store.ids("queued"), *store.ids("running")}
+    return next((trial for trial in trials if live.isdisjoint(trial.runs)), None)
 
 
 def _conclude(store: Store, search: Search, trial: Trial) -> None:
@@ -162,7 +168,8 @@ def _conclude(store: Store, search: Search, trial: Trial) -> None:
         raise Interrupted(f"A run of trial {trial.number} was deleted.")
     for run in runs:
         if run.status not in ("finished", "failed"):
-            raise Interrupted(f"Run {run.id}, of trial {trial.number}, was {run.status}.")
+            cause = f" {run.error}" if run.error else ""
+            raise Interrupted(f"Run {run.id}, of trial {trial.number}, was {run.status}.{cause}")
 
     by_seed: dict[int, list[float]] = {}
     objective = search.objective

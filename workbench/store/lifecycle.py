@@ -9,6 +9,7 @@ from workbench.store.database import Database, to_json
 from workbench.store.reading import IN_LIST
 from workbench.store.records import Status
 
+AT_ONCE = 2  # as `stopping`: without a checkpoint
 _IDLE = {"pid": None, "stopping": 0, "stage": None, "stage_done": None, "stage_total": None}
 
 
@@ -55,7 +56,9 @@ def add_run(
     return run_id
 
 
-def mark_running(store: Database, run_id: int, pid: int, device: str) -> None:
+def mark_running(
+    store: Database, run_id: int, pid: int, device: str, node: str | None = None
+) -> None:
     with store.transaction():
         [(attempts, began)] = store.rows(
             "SELECT attempts, started_at FROM runs WHERE id = ?", [run_id]
@@ -66,6 +69,7 @@ def mark_running(store: Database, run_id: int, pid: int, device: str) -> None:
             status="running",
             pid=pid,
             device=device,
+            node=node,
             stage="starting",
             attempts=attempts + 1,
             started_at=began or now(),

@@ -48,8 +48,10 @@ class Store(Database):
         where, parameters = ("status = ?", [status]) if status else ("1", [])
         return sorted(row[0] for row in self.rows(f"SELECT id FROM runs WHERE {where}", parameters))
 
-    def any_queued(self) -> bool:
-        return bool(self.value("SELECT 1 FROM runs WHERE status = 'queued' LIMIT 1"))
+    def awaited_queues(self) -> list[str | None]:
+        """The address of each cluster that a run is queued for, and None for this machine."""
+        sql = "SELECT DISTINCT cluster FROM runs WHERE status = 'queued'"
+        return [cluster for (cluster,) in self.rows(sql)]
 
     def run(self, reference: int | str) -> Run:
         """The one run that `reference` means."""

@@ -48,7 +48,7 @@ class Run:
     node: str | None
     pid: int | None
     attempts: int
-    stopping: bool
+    stopping: int
     error: str | None
     notes: str
     created_at: str

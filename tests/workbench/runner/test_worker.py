@@ -26,7 +26,6 @@ from workbench.store.lifecycle import mark_running
 def work_here(store, no_scheduler, monkeypatch):
     """Does a worker's work in this process, which saves importing torch again."""
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(worker.gc, "freeze", lambda: None)
 
     def work(run_id):
         store.folder(run_id).mkdir(parents=True, exist_ok=True)

@@ -42,8 +42,12 @@ HELP = {
     "dataset": "A built-in name, a path or a Minari id. Enter lists those known by name.",
     "seed": "Several, as in 0,1,2 or 0-4, give an interval to compare by.",
     "name": "Optional. Makes the runs a study, which study:NAME finds in any filter.",
+    "ray": "Empty for this machine's queue. For Ray: HOST:PORT, auto, or local for a private one.",
+    "gpu_share": "On Ray, what a run takes of a GPU: at 0.25, four runs share one.",
     "advanced": "Every other setting of the chosen methods. Commas make a grid.",
 }
+# The boxes that say where runs go, and are no settings of theirs: what each means when empty.
+DESTINATION = {"ray": "none", "gpu_share": str(runner.Destination().gpu_share)}
 BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
@@ -65,7 +69,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             "name": ""
         }
         self.advanced = Grid(id="advanced-fields")
-        self._defaults: dict[str, str] = {}
+        self._defaults = DESTINATION
         self._idle = FOR_FOUR_ROOMS  # settings that mean nothing on the chosen data
         self.chips: dict[str, Chips] = {
             "algo": Chips(_methods(), ["dt", "rdt"], True, "algo"),
@@ -100,13 +104,15 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             "scale",
         )
         with Grid(id="basic-fields"):
-            for name in (*order, "device", "name", "advanced"):
+            for name in (*order, "device", "ray", "name", "advanced"):
                 yield Static(muted(labels.get(name, name.capitalize())))
                 yield self.chips.get(name) or self._box(name)
         yield self.advanced
 
     def _box(self, name: str) -> Input:
         suggester = SuggestFromList(dataset_names()) if name == "dataset" else None
+        if name == "ray":
+            suggester = SuggestFromList(["local", "auto"])
         return Input(
             self.texts.get(name, ""),
             self._defaults.get(name, ""),
@@ -150,6 +156,11 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             },
         )
 
+    def destination(self) -> runner.Destination | None:
+        """Raises InputError if a field cannot be read."""
+        address, share = (self.texts.get(name, "").strip() or None for name in DESTINATION)
+        return runner.Destination.parse(address, share)
+
     def _corruptions(self) -> list[str]:
         attacks = [
             [mode if mode == "none" else f"{element}:{mode}" for mode in self.chips[element].chosen]
@@ -167,11 +178,16 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         common = RunSpec.parse(
             {key: choices[key] for key in choices if key in RunSpec.model_fields}
         )
-        self.texts = {"name": ""} | {
-            name: _text(value)
-            for name, value in choices.items()
-            if name not in ("corrupt", *self.chips)
-        }
+        kept = {name: self.texts.get(name, "") for name in DESTINATION}
+        self.texts = (
+            {"name": ""}
+            | kept
+            | {
+                name: _text(value)
+                for name, value in choices.items()
+                if name not in ("corrupt", *self.chips)
+            }
+        )
         for box in self.query(Input):
             box.value = self.texts.get(str(box.name), "")
         for name in ("algo", "preset", "device"):
@@ -192,7 +208,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         for plan in plans[:MOST_CONSULTED]:
             for name, value in plan.spec:
                 values.setdefault(name, {})["unset" if value is None else _text(value)] = None
-        self._defaults = {name: " or ".join(texts) for name, texts in values.items()}
+        self._defaults = DESTINATION | {name: " or ".join(texts) for name, texts in values.items()}
         for box in self.query(Input):
             if not box.value and box.name != "dataset":
                 box.placeholder = self._defaults.get(str(box.name), "")
@@ -228,7 +244,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         await self.advanced.remove_children()
         if self.chips["advanced"].chosen == ["show"]:
             # One at a time, so that keys are answered in between.
-            for name in self._fields():
+            for name in (*self._fields(), "gpu_share"):
                 if name not in NOT_ADVANCED and (name not in self._idle or self.texts.get(name)):
                     await self.advanced.mount(Static(muted(name)), self._box(name))
             if self.chips["advanced"].has_focus:

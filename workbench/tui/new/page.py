@@ -43,20 +43,25 @@ class Outlook:
     plans: list[Plan]
     finished: int  # of the runs, before it starts
     estimate: runner.Estimate
+    destination: runner.Destination | None
 
     @classmethod
-    def of(cls, store: Store, study: runner.Study) -> "Outlook":
+    def of(
+        cls, store: Store, study: runner.Study, destination: runner.Destination | None = None
+    ) -> "Outlook":
         # Checking the environment may load a simulator, so it waits for the launch.
         plans = [each.plan for each in runner.plan_study(study, download=False, check_env=False)]
         existing = runner.existing_runs(store, plans).values()
         finished = sum(run.status == "finished" for run in existing)
-        return cls(study, plans, finished, runner.estimate(store, plans))
+        return cls(study, plans, finished, runner.estimate(store, plans), destination)
 
     def summary(self) -> str:
         parts = [count(len(self.plans), "run")]
         if self.finished:
             parts.append(f"{self.finished:,} already finished")
-        if self.estimate.wall_seconds:
+        if self.destination and self.destination.address:  # whose speed is not known here
+            parts.append(f"on Ray ({self.destination.address})")
+        elif self.estimate.wall_seconds:
             how = "about" if self.estimate.measured else "very roughly"
             parts.append(f"{how} {duration(self.estimate.wall_seconds)}")
         return " · ".join(parts)
@@ -71,7 +76,8 @@ class NewPage(Page):
     HELP = """
         Several values in a field make a grid: part them with commas, or choose several options.
         Every combination becomes a run, and those that have already finished are not repeated.
-        An empty box shows, in grey, what the preset will choose.
+        An empty box shows, in grey, what the preset will choose. An address in the Ray box sends
+        the runs to a Ray cluster, and so those of a study that you open.
 
         The lowest pane gives the command that does the same. While you type in a box, F1 to F7
         change page; after Escape, so do 1 to 7.
@@ -131,12 +137,14 @@ class NewPage(Page):
 
     def _check(self) -> None:
         try:
-            study = self.form.study()
+            study, destination = self.form.study(), self.form.destination()
         except InputError as error:
             refusal = str(error)  # shown through the job, so that no earlier answer overtakes it
             self._checking.start(lambda: refusal, self._refuse)
         else:
-            self._checking.start(lambda: Outlook.of(self.store, study), self._accept, self._refuse)
+            self._checking.start(
+                partial(Outlook.of, self.store, study, destination), self._accept, self._refuse
+            )
 
     def _accept(self, outlook: Outlook) -> None:
         self.outlook = outlook
@@ -144,7 +152,8 @@ class NewPage(Page):
         self.form.mark_wrong("")
         self.form.follow(outlook.plans)
         self.verdict.caption(plain(outlook.summary(), "$success"))
-        lines = [plain(runner.command_line(outlook.study)), *map(muted, outlook.notes())]
+        command = _command(outlook.study, outlook.destination)
+        lines = [plain(command), *map(muted, outlook.notes())]
         self.command.update(Content("\n").join(lines))
         if is_local(specs[0].dataset):
             self.dataset.show(specs[0].dataset, columns=specs[0].columns)
@@ -181,25 +190,26 @@ class NewPage(Page):
         else:
             self.focus_next()
 
-    def _study(self) -> runner.Study | None:
+    def _order(self) -> tuple[runner.Study, runner.Destination | None] | None:
         try:
-            return self.form.study()
+            return self.form.study(), self.form.destination()
         except InputError as error:
             self.app.notify(str(error), severity="error")
             return None
 
     def action_launch(self) -> None:
-        if study := self._study():
-            self._launch(study)
+        if order := self._order():
+            self._launch(*order)
 
-    def _launch(self, study: runner.Study) -> None:
+    def _launch(self, study: runner.Study, destination: runner.Destination | None) -> None:
         def progress(event: Event) -> None:
             if isinstance(event, Stage):
                 done = f" {event.done / event.total:.0%}" if event.total else ""
                 self.app.call_from_thread(self.verdict.caption, foot=event.name + done)
 
         def queue() -> runner.Submission:
-            return runner.sweep(self.store, study, runner.plan_study(study, progress=progress))
+            planned = runner.plan_study(study, progress=progress)
+            return runner.sweep(self.store, study, planned, destination=destination)
 
         def queued(submission: runner.Submission) -> None:
             self.verdict.caption(foot="")
@@ -220,8 +230,8 @@ class NewPage(Page):
             Outlook.of(self.store, study)  # refuses a study that could not run
             runner.write_study(study, path, force)
 
-        if study := self._study():
-            hint = "A TOML file, for `workbench sweep`."
+        if order := self._order():
+            study, hint = order[0], "A TOML file, for `workbench sweep`."
             self.save(
                 "Save the study", hint, f"{study.name or 'study'}.toml", partial(write, study)
             )
@@ -231,19 +241,27 @@ class NewPage(Page):
             self.ask(Pick("Run a study", titles, free=True), read)
 
         def read(name: str) -> None:
-            self.do(lambda: Outlook.of(self.store, runner.read_study(name)), ask)
+            self.do(
+                lambda: Outlook.of(self.store, runner.read_study(name), self.form.destination()),
+                ask,
+            )
 
         def ask(outlook: Outlook) -> None:
             about = outlook.study.metadata.get("title", "")
             message = "\n".join(filter(None, [about, outlook.summary(), *outlook.notes()[:5]]))
-            self.confirm(f"Run {outlook.study.name}?", message, lambda: self._launch(outlook.study))
+            launch = partial(self._launch, outlook.study, outlook.destination)
+            self.confirm(f"Run {outlook.study.name}?", message, launch)
 
         self.do(runner.built_in_studies, offer)
 
     def action_copy(self) -> None:
-        if study := self._study():
-            self.app.copy_to_clipboard(runner.command_line(study))
+        if order := self._order():
+            self.app.copy_to_clipboard(_command(*order))
             self.app.notify("Sent the command to the terminal's clipboard.")
+
+
+def _command(study: runner.Study, destination: runner.Destination | None) -> str:
+    return runner.command_line(study, destination.flags() if destination else ())
 
 
 def _datasets() -> dict[str, str]:

@@ -43,6 +43,7 @@ def _lines(store: Store, run: Run, width: int) -> Iterator[Content]:
         f"{run.step:,} of {run.steps:,} updates",
         duration(run.seconds),
         run.device,
+        run.cluster and f"Ray ({run.cluster}) {run.node or ''}".strip(),
         f"made {datetime.fromisoformat(run.created_at).astimezone():%Y-%m-%d %H:%M}",
         *(f"study {study}" for study in run.studies),
         *(plain(f"#{tag}", "$accent") for tag in run.tags),
