@@ -1,5 +1,6 @@
 """The search is real here, but its runs are played by a function, so that none has to train."""
 
+import itertools
 import math
 import signal
 import subprocess
@@ -14,10 +15,11 @@ from rdt.events import Evaluation, Outcome
 from workbench.analysis.importance import importance, seed_share
 from workbench.analysis.report import report_exhibits
 from workbench.analysis.views import compare_runs
-from workbench.runner import override, read_study, stop, sweep
+from workbench.runner import Destination, override, read_study, stop, sweep
+from workbench.runner.locks import dispatcher_lock, try_lock, worker_lock
 from workbench.runner.tuning import Interrupted, tune
 from workbench.store import record_events
-from workbench.store.lifecycle import mark_ended
+from workbench.store.lifecycle import mark_ended, mark_running
 from workbench.store.searches import Search, Trial, searches
 
 SPACE = """
@@ -188,3 +190,27 @@ def test_a_bad_space_is_refused_before_anything_runs(space, cause, store, study)
     with pytest.raises(InputError, match=cause):
         search(store, study(space), trials=1)
     assert not store.ids()
+
+
+def test_on_ray_trials_are_added_until_one_has_to_wait(store, study, made_up):
+    polls, cores = itertools.count(), 7
+
+    def start_what_fits(*_):
+        for run_id in store.ids("queued")[: cores - len(made_up.locks)]:
+            made_up.locks[run_id] = try_lock(worker_lock(store, run_id))
+            mark_running(store, run_id, 1, "cpu", "far")
+
+    with try_lock(dispatcher_lock(store, "auto")):
+        found = tune(
+            store,
+            study(),
+            trials=9,
+            destination=Destination("auto"),
+            on_change=start_what_fits,
+            should_stop=lambda: next(polls) == 6,
+        )
+        stop(store, store.ids("queued"))
+    assert [len(trial.runs) for trial in found.trials] == [3, 3, 3]
+    assert {run.cluster for run in store.runs()} == {"auto"}
+    for run_id in store.ids("running"):
+        mark_ended(store, run_id, "stopped")
