@@ -14,7 +14,7 @@ from typing import Any
 
 from rdt.columns import columns_text
 from rdt.errors import InputError, unknown
-from rdt.files import replacing
+from rdt.files import check_output, replacing
 
 FORMAT_VERSION = 1
 MOST_RUNS = 20_000
@@ -165,10 +165,7 @@ def _storable(value: Any) -> Any:
 
 
 def write_study(study: Study, path: Path, force: bool = False) -> None:
-    if path.exists() and not force:
-        raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent}. Make it, or choose another.")
+    check_output(path, force)
     with replacing(path) as draft:
         draft.write_text(study_text(study), encoding="utf-8")
 

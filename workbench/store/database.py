@@ -55,10 +55,14 @@ class Database:
             if version < VERSION:
                 self._migrate()
         except (OSError, sqlite3.Error) as error:
-            raise InputError(
-                f"Cannot open {self.path}: {error}. Repair it or move it away, or set "
-                "WORKBENCH_HOME to a folder that you can write to."
-            ) from error
+            damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+            remedy = (
+                "Restore a backup, or move it away."
+                if damaged
+                else "Its folder must take writes, even for reading. Mend that, or set "
+                "WORKBENCH_HOME to another."
+            )
+            raise InputError(f"Cannot open {self.path}: {error}. {remedy}") from error
         if version > VERSION:
             raise InputError(
                 f"{self.path} has format {version}, and this workbench reads up to {VERSION}. "

@@ -63,12 +63,13 @@ class Search:
 def open_search(store: Database, study: str, fingerprint: str, space: dict[str, Any]) -> int:
     """The id of the study's search with this fingerprint, which is made if it is new."""
     with store.transaction():
-        search_id: int = store.value(
+        store.rows(  # no RETURNING: the SQLite of many clusters is older than that
             "INSERT INTO searches (study, fingerprint, space, updated_at) VALUES (?, ?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET updated_at = excluded.updated_at RETURNING id",
+            "ON CONFLICT (study, fingerprint) DO UPDATE SET updated_at = excluded.updated_at",
             [study, fingerprint, to_json(space), now()],
         )
-    return search_id
+        sql = "SELECT id FROM searches WHERE study = ? AND fingerprint = ?"
+        return store.value(sql, [study, fingerprint])
 
 
 def save_trial(

@@ -8,6 +8,7 @@ import pytest
 
 from rdt.events import Outcome
 from workbench import runner
+from workbench.runner.locks import dispatcher_lock, try_lock
 from workbench.store import add_evaluation
 from workbench.tui.new.page import Outlook
 
@@ -32,6 +33,21 @@ async def test_the_form_its_command_and_its_file_make_the_same_runs(opened, stor
     ids = [run.id for run in made]
     for arguments in (shlex.split(command)[1:], ["sweep", "study.toml"]):
         assert sorted(run["id"] for run in cli(*arguments, "--detach", "--json").json) == ids
+
+
+async def test_the_ray_box_sends_runs_to_ray_as_its_command_would(opened, store, log_file):
+    with try_lock(dispatcher_lock(store, "local")):  # so that Ray does not start
+        async with opened() as user:
+            await user.press("1")
+            await user.fill(log_file, "dataset")
+            await user.fill("head", "ray")
+            assert "'head' is not a Ray address" in user.text
+            await user.fill("local", "ray")
+            assert "2 runs · on Ray (local)" in user.text
+            await user.press("ctrl+y", "ctrl+r")
+            assert user.app.clipboard.endswith("--ray local")
+        assert [run.cluster for run in store.runs()] == ["local", "local"]
+        runner.stop(store, store.ids())
 
 
 async def test_a_file_is_replaced_only_after_a_yes(opened, log_file):
