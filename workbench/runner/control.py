@@ -16,6 +16,7 @@ from workbench.store import RESUMABLE, Run, Store, Watcher
 from workbench.store.lifecycle import AT_ONCE, delete_runs, mark_ended, mark_queued, update_run
 
 POLL_SECONDS = 0.1
+RUNS_A_SECOND = 10_000  # that a wait looks over at most, to leave the cores to the runs
 
 
 def wait(
@@ -39,7 +40,7 @@ def wait(
         late = timeout is not None and time.monotonic() - began >= timeout
         if late or give_up() or not any(run.live for run in runs):
             return runs
-        time.sleep(POLL_SECONDS)
+        time.sleep(max(POLL_SECONDS, len(ids) / RUNS_A_SECOND))
 
 
 def stop(store: Store, ids: Iterable[int], *, force: bool = False) -> list[int]:

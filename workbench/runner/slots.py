@@ -93,6 +93,8 @@ def assign(queued: Iterable[Run], running: list[Run], room: Capacity) -> Iterato
             yield run, device
         else:
             claimed.update(options)
+            if threads_used >= room.cores and claimed.issuperset(room.chosen):
+                return  # nothing can fit, and thousands may be waiting
 
 
 def wanted_device(run: Run) -> str:
