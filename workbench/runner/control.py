@@ -127,6 +127,8 @@ def export_policy(store: Store, run: Run, folder: Path, force: bool = False) -> 
     from rdt.policy_files import copy_policy
 
     source = store.folder(run.id) / "policy"
+    if not source.exists() and run.status == "finished":
+        raise InputError(f"Run {run.id}'s policy is gone from {source}. Restore it from a backup.")
     if not source.exists():
         remedy = "Wait for it." if run.live else "Resume it, or choose another run."
         raise InputError(f"Run {run.id} ({run.status}) has saved no policy yet. {remedy}")

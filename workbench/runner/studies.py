@@ -14,7 +14,7 @@ from typing import Any
 
 from rdt.columns import columns_text
 from rdt.errors import InputError, unknown
-from rdt.files import check_output, replacing
+from rdt.files import check_output, full_path, replacing
 
 FORMAT_VERSION = 1
 MOST_RUNS = 20_000
@@ -46,7 +46,7 @@ def values_of(axis: Any) -> list[Any]:
 
 def split_values(key: str, text: str) -> list[Any]:
     """The values in a flag or a field, parted by commas. Seeds take ranges too, such as 0-4."""
-    if key == "dataset" and os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111
+    if key == "dataset" and text and os.path.exists(full_path(text)):  # noqa: PTH110
         return [text]
     if key == "columns":  # its commas part names
         return [text]
@@ -85,7 +85,7 @@ def read_study(name: str | Path) -> Study:
     built_in = _built_in()
     if isinstance(name, str) and name in built_in:
         return _parse(built_in[name].read_bytes(), name, source=name)
-    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
+    path = full_path(name)
     if not path.is_file():
         if path.suffix or path.exists():
             raise InputError(f"There is no study file {path}. Check the path.")

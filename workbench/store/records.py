@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
+from rdt.errors import InputError
 from rdt.events import CorrectionScore
 
 Status = Literal["queued", "running", "finished", "failed", "stopped", "lost"]
@@ -67,30 +68,39 @@ class Run:
     _tags: str
     _studies: str
 
+    def _parse(self, column: str) -> Any:
+        try:
+            return json.loads(getattr(self, f"_{column}"))
+        except (TypeError, ValueError):  # other tools may write to the file
+            raise InputError(
+                f"In the database, {column} of run {self.id} is not JSON. Restore a backup, or "
+                f"delete the run: workbench runs delete {self.id}"
+            ) from None
+
     @cached_property
     def choices(self) -> dict[str, Any]:
-        return json.loads(self._choices)
+        return self._parse("choices")
 
     @cached_property
     def spec(self) -> dict[str, Any]:
-        return json.loads(self._spec)
+        return self._parse("spec")
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        return json.loads(self._facts)
+        return self._parse("facts")
 
     @cached_property
     def corrections(self) -> dict[str, CorrectionScore]:
-        latest = json.loads(self._corrections)
+        latest = self._parse("corrections")
         return {element: CorrectionScore(**score) for element, score in latest.items()}
 
     @cached_property
     def messages(self) -> list[str]:
-        return json.loads(self._messages)
+        return self._parse("messages")
 
     @cached_property
     def launch(self) -> dict[str, Any]:
-        return json.loads(self._launch)
+        return self._parse("launch")
 
     @cached_property
     def tags(self) -> list[str]:

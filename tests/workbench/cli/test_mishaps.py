@@ -14,6 +14,7 @@ from safetensors.numpy import save
 from rdt.datasets import save_dataset
 from rdt.policy_files import write_policy
 from tests.rdt.datasets.logs import log
+from workbench.store.lifecycle import update_run
 
 WORKBENCH = [sys.executable, "-m", "workbench"]
 
@@ -88,6 +89,17 @@ def test_a_truncated_policy_is_not_exported(folder, store, cli):
     (store.folder(1) / "policy" / "policy.safetensors").write_bytes(save({})[:-1])
     assert "is damaged" in cli("export", 1, "--out", "policy").err
     assert not (folder / "policy").exists()
+
+
+def test_a_garbled_run_is_named_and_can_be_deleted(folder, store, cli):
+    update_run(store, 1, spec="{")
+    assert "spec of run 1 is not JSON" in cli("compare").err
+    assert (cli("runs", "delete", 1, "--yes").status, store.ids()) == (0, [])
+
+
+def test_a_database_without_its_folders_says_what_is_gone(folder, store, cli):
+    shutil.rmtree(store.folder(1))
+    assert "policy is gone" in cli("export", 1, "--out", "policy").err
 
 
 OPTIONS = [
