@@ -12,3 +12,7 @@ def setting_text(value: Any) -> str:
     if value is None:
         return "unset"
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def counted(number: int, noun: str = "run") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -32,13 +32,16 @@ class DT(Learner[Spec]):
         return DecisionTransformer(spec, shapes, dtype)
 
     def update(self, phase: Hashable) -> dict[str, Tensor]:
-        windows = self.data.draw_windows(self.spec.batch_size, self.spec.context)
+        windows = self.draw()
         history = self.read(windows)
         predicted = self.actor.predict_actions(self.actor(history)[:, :, 0])
         # Padding adds nothing to the sum, but counts in the mean, as in the paper's code.
         loss = (action_errors(predicted, history.actions) * windows.real).mean()
         self.optimiser.step(loss)
         return {"loss": loss}
+
+    def draw(self) -> Windows:
+        return self.data.draw_windows(self.spec.batch_size, self.spec.context)
 
     def read(self, windows: Windows) -> History:
         return History(

@@ -57,7 +57,7 @@ class RDT(DT[RDTSpec]):
         return step > spec.correct_from * spec.steps and step % spec.correct_every == 0
 
     def update(self, phase: Hashable) -> dict[str, Tensor]:
-        windows = self.data.draw_windows(self.spec.batch_size, self.spec.context)
+        windows = self.draw()
         errors, predictions = self.predict(windows)
         weights = {each: self.weigh(each, errors[each], windows.real) for each in errors}
         # The weights are not renormalised, and padding counts in the mean.

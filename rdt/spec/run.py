@@ -31,7 +31,7 @@ class RunSpec(BaseModel):
         description="Which of a log's columns hold what, where their names are not conventional: "
         "as in state=x,y; action=torque; reward=profit; episode=trial.",
     )
-    algo: str = Field("rdt", description="The method.")
+    algo: str = Field("rdt-auto", description="The method.")
     preset: Preset = Field(
         "fast",
         description="fast: the best score per second. paper: the publication's recipe. "

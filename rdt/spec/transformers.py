@@ -86,8 +86,15 @@ class RDTSpec(DTSpec):
 
 class AutoRDTSpec(RDTSpec):
     tolerance: float = Field(
-        8.0, gt=0, description="The multiple of the typical error from which weights fall."
+        4.0, gt=0, description="The multiple of the typical error from which weights fall."
     )
     weight_power: float = Field(
         2.0, ge=0, le=10, description="How steeply they fall; 0 turns those weights off."
+    )
+    favour: float = Field(
+        3.0,
+        ge=0,
+        le=20,
+        description="How much more often good episodes are drawn: the best e^favour times as "
+        "often as one that earned nothing. 0 draws all steps alike.",
     )

@@ -92,7 +92,7 @@ def chosen_axes(assignments: Texts, **flags: Texts) -> dict[str, list[Any]]:
 def settings(
     algo: Annotated[
         str, typer.Argument(metavar="METHOD", help="A method.", autocompletion=_complete_method)
-    ] = "rdt",
+    ] = "rdt-auto",
     as_json: Json = False,
 ) -> None:
     """List a method's settings: what `--set` and a study may choose."""

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.cli import study_steps
 from workbench.cli.output import print_json, print_table, say
-from workbench.cli.run_views import SUMMARY_KEYS, counted, duration, summary
-from workbench.wording import setting_text
+from workbench.cli.run_views import SUMMARY_KEYS, duration, summary
+from workbench.wording import counted, setting_text
 
 if TYPE_CHECKING:
     from workbench.runner import Study

@@ -9,7 +9,6 @@ import typer
 
 from workbench.cli.output import console, print_json, say
 from workbench.cli.run_views import (
-    counted,
     details,
     duration,
     print_run,
@@ -18,6 +17,7 @@ from workbench.cli.run_views import (
     state,
     summary,
 )
+from workbench.wording import counted
 
 if TYPE_CHECKING:
     from rich.table import Table

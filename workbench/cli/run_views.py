@@ -63,10 +63,6 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def counted(number: int, noun: str = "run") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def result(run: "Run", bare_score: bool = False) -> str | None:
     """The run's best kind of figure, named, since only a score may be called a score."""
     if run.score is not None:

@@ -13,7 +13,8 @@ from workbench.cli.destinations import GpuShare, Ray
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
 from workbench.cli.options import Json, RunArgument, RunsArgument, Texts, open_store, select_runs
 from workbench.cli.output import print_json, print_table, say
-from workbench.cli.run_views import SUMMARY_KEYS, counted, details, print_run, print_runs, summary
+from workbench.cli.run_views import SUMMARY_KEYS, details, print_run, print_runs, summary
+from workbench.wording import counted
 
 if TYPE_CHECKING:
     from workbench.store import Run, Store

@@ -16,8 +16,8 @@ from workbench.cli.dry_run import print_dry_run
 from workbench.cli.following import exit_unless_finished, follow, noting_interrupts, print_result
 from workbench.cli.options import Columns, Force, Json, Texts, complete_run, open_store
 from workbench.cli.output import print_json, print_table, say
-from workbench.cli.run_views import counted
 from workbench.cli.stages import showing_stages
+from workbench.wording import counted
 
 if TYPE_CHECKING:
     from workbench.runner import Destination, Planned, Study

@@ -29,7 +29,8 @@ from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.panes import Pane, TabbedPane
 from workbench.tui.widgets.plot import Plot, Series
 from workbench.tui.widgets.table import Column, Table
-from workbench.tui.widgets.text import count, dotted, duration, muted, number, paragraphs, plain
+from workbench.tui.widgets.text import dotted, duration, muted, number, paragraphs, plain
+from workbench.wording import counted
 
 WELCOME = (
     "Press o to audit a dataset or a log of your own.\n"
@@ -136,7 +137,7 @@ class AuditPage(Page):
     def _show(self, audited: Audited) -> None:
         self._audited, self._began = audited, 0
         findings, data = audited.findings, audited.findings.given
-        sizes = muted(count(data.steps, "step")), muted(count(data.episodes, "episode"))
+        sizes = muted(counted(data.steps, "step")), muted(counted(data.episodes, "episode"))
         rates = (
             plain(f"{element}s {rate:.1%}", "$warning" if findings.flags[element].any() else "")
             for element, rate in findings.rates.items()

@@ -24,7 +24,8 @@ from workbench.tui.jobs import Job, run_command
 from workbench.tui.page import Page
 from workbench.tui.search import SearchBar
 from workbench.tui.widgets.panes import TabbedPane
-from workbench.tui.widgets.text import count, dotted, muted, plain
+from workbench.tui.widgets.text import dotted, muted, plain
+from workbench.wording import counted
 
 # Each view: its kind, as `workbench compare --show` names it, and what it says when it is empty.
 VIEWS = {
@@ -111,7 +112,9 @@ class ComparePage(Page):
         self._runs, self._groups = result
         noun = "selected run" if self.workbench.selection() else "run"
         self.search.show(
-            dotted(plain(count(len(self._runs), noun)), muted(count(len(self._groups), "group")))
+            dotted(
+                plain(counted(len(self._runs), noun)), muted(counted(len(self._groups), "group"))
+            )
         )
         if changed:
             rooms = any(run.family == "four-rooms" for run in self._runs)

@@ -14,7 +14,8 @@ from workbench.tui.jobs import Job
 from workbench.tui.page import Page
 from workbench.tui.widgets.panes import Pane, TabbedPane
 from workbench.tui.widgets.table import Column, Table
-from workbench.tui.widgets.text import count, muted, paragraphs, plain
+from workbench.tui.widgets.text import muted, paragraphs, plain
+from workbench.wording import counted
 
 MOST_ROWS = 1000
 LONGEST_QUERY_SECONDS = 60
@@ -106,7 +107,7 @@ class DatabasePage(Page):
             )
 
         def answered(answer: Answer) -> None:
-            size = "the first " * answer.truncated + count(len(answer.rows), "row")
+            size = "the first " * answer.truncated + counted(len(answer.rows), "row")
             self.result.caption(foot=size)
             self._show(answer, "")
 

@@ -26,6 +26,18 @@ def test_the_weights_have_no_unit_and_ignore_padding():
         torch.testing.assert_close(learner.weigh("action", unit * errors, real), expected)
 
 
+@pytest.mark.parametrize("returns", [(0, 50, 100), (-100, -50, 0), (990, 995, 1000), (0, 0, 0)])
+def test_episodes_are_drawn_by_their_length_and_their_return(returns):
+    lengths, returns = np.array([40, 20, 10]), np.array(returns)
+    rewards = np.repeat(returns / lengths, lengths).astype(np.float32)
+    log = replace(made_up_log(lengths.tolist()), rewards=rewards)
+    learner = learner_on(log, algo="rdt-auto", favour=2, **TINY | {"batch_size": 50_000})
+    drawn = np.bincount(learner.draw().rows[:, 0], minlength=70) / 50_000
+
+    chances = np.repeat(np.exp(2 * returns / max(np.abs(returns).max(), 1)), lengths)
+    np.testing.assert_allclose(drawn, chances / chances.sum(), atol=0.004)
+
+
 def test_it_is_told_nothing():
     def settings(corrupt, **situation):
         spec = resolve(

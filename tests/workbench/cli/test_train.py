@@ -154,7 +154,7 @@ class TestQueueing:
 
     def test_the_demo_compares_methods_on_corrupted_starter_data(self, cli):
         planned = cli("sweep", "demo", "--set", "env=none", "--dry-run", "--json").json
-        assert {(algo, seed) for algo in ("dt", "rdt") for seed in (0, 1)} <= {
+        assert {(algo, seed) for algo in ("dt", "rdt", "rdt-auto") for seed in (0, 1)} == {
             (item["algo"], item["seed"]) for item in planned
         }
         assert all(item["corruption"] != "none" for item in planned)

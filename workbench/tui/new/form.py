@@ -72,7 +72,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._defaults = DESTINATION
         self._idle = FOR_FOUR_ROOMS  # settings that mean nothing on the chosen data
         self.chips: dict[str, Chips] = {
-            "algo": Chips(_methods(), ["dt", "rdt"], True, "algo"),
+            "algo": Chips(_methods(), ["dt", "rdt-auto"], True, "algo"),
             **{element: Chips(_attacks(element), ["none"], True, element) for element in ELEMENTS},
             "combine": Chips(
                 {

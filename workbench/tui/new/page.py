@@ -26,7 +26,8 @@ from workbench.tui.new.preview import DatasetPane, PreviewPane
 from workbench.tui.page import Page
 from workbench.tui.widgets.chips import Chips
 from workbench.tui.widgets.panes import Pane
-from workbench.tui.widgets.text import count, dotted, duration, muted, plain
+from workbench.tui.widgets.text import dotted, duration, muted, plain
+from workbench.wording import counted
 
 # The parts of a study that need a command to stay and see them through.
 FOR_COMMANDS = {
@@ -56,7 +57,7 @@ class Outlook:
         return cls(study, plans, finished, runner.estimate(store, plans), destination)
 
     def summary(self) -> str:
-        parts = [count(len(self.plans), "run")]
+        parts = [counted(len(self.plans), "run")]
         if self.finished:
             parts.append(f"{self.finished:,} already finished")
         if self.destination and self.destination.address:  # whose speed is not known here
@@ -214,7 +215,7 @@ class NewPage(Page):
         def queued(submission: runner.Submission) -> None:
             self.verdict.caption(foot="")
             if old := len(submission.ids) - len(submission.queued):
-                self.app.notify(f"Not repeated: {count(old, 'run')} already made.")
+                self.app.notify(f"Not repeated: {counted(old, 'run')} already made.")
             self.workbench.watch_runs(submission.ids)
 
         def failed(message: str) -> None:

@@ -17,7 +17,8 @@ from workbench.tui.jobs import Job
 from workbench.tui.widgets.charts import Charts
 from workbench.tui.widgets.panes import Pane
 from workbench.tui.widgets.plot import Plot, Series
-from workbench.tui.widgets.text import count, dotted, muted, number, plain
+from workbench.tui.widgets.text import dotted, muted, number, plain
+from workbench.wording import counted
 
 BINS = 24
 PREVIEWED_STEPS = 60  # more would bury the line under its marks
@@ -59,7 +60,7 @@ def _summarise(name: str, columns: str | None) -> tuple[Content, list[Plot]]:
     data = _dataset(name, columns)
     about = describe(data)
     lines = [
-        dotted(count(about.steps, "step"), count(about.episodes, "episode")),
+        dotted(counted(about.steps, "step"), counted(about.episodes, "episode")),
         dotted(
             muted("return ") + number(about.return_mean) + muted(f" ± {number(about.return_std)}"),
             muted(about.env_id or "no simulator"),

@@ -8,7 +8,7 @@ from workbench.store import RESUMABLE, Run, change_tags, set_name, set_notes
 from workbench.tui.dialogs import Ask
 from workbench.tui.jobs import run_command
 from workbench.tui.page import Page
-from workbench.tui.widgets.text import count
+from workbench.wording import counted
 
 NAMED_IN_A_QUESTION = 6
 
@@ -45,7 +45,7 @@ class RunCommands(Page):
         if _ids(runs) == _ids([self.under_cursor()]):
             stop()
         else:
-            self.confirm(f"Stop {count(len(runs), 'run')}?", _names(runs), stop)
+            self.confirm(f"Stop {counted(len(runs), 'run')}?", _names(runs), stop)
 
     def action_resume(self) -> None:
         runs = self._targets("resume")
@@ -54,7 +54,7 @@ class RunCommands(Page):
     def action_delete(self) -> None:
         runs = self._targets()
         self.confirm(
-            f"Delete {count(len(runs), 'run')}?",
+            f"Delete {counted(len(runs), 'run')}?",
             f"{_names(runs)}\n\nResults, logs and policies go too. This cannot be undone.",
             lambda: self.do(lambda: runner.delete(self.store, _ids(runs))),
         )
@@ -97,13 +97,13 @@ class RunCommands(Page):
         def start(answers: list[str]) -> None:
             mode, scales, episodes = answers
             options = f"--perturb={mode}:{scales}", f"--episodes={episodes}"
-            self.app.notify(f"Evaluating {count(len(runs), 'run')} in the background.")
+            self.app.notify(f"Evaluating {counted(len(runs), 'run')} in the background.")
             self.do(
                 lambda: run_command(self.store.home, "eval", *map(str, _ids(runs)), *options),
                 "The evaluation has ended. See Compare, under Test time.",
             )
 
-        self.ask(Ask(f"Perturb {count(len(runs), 'run')}", fields, hint), start)
+        self.ask(Ask(f"Perturb {counted(len(runs), 'run')}", fields, hint), start)
 
     def action_export(self) -> None:
         run = self.under_cursor()

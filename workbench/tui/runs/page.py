@@ -19,13 +19,14 @@ from workbench.tui.search import SearchBar
 from workbench.tui.themes import SERIES, series_colour
 from workbench.tui.widgets.panes import Pane
 from workbench.tui.widgets.table import Table
-from workbench.tui.widgets.text import count, dotted, muted, plain
+from workbench.tui.widgets.text import dotted, muted, plain
+from workbench.wording import counted
 
 WELCOME = """\
 [b]No runs yet.[/]
 
 Press [b $primary]1[/] to set up an experiment,
-or [b $primary]g[/] to start the demo: DT against RDT on corrupted Hopper data.
+or [b $primary]g[/] to start the demo: DT, RDT and rdt-auto on corrupted Hopper data.
 
 [$muted]Runs from [/]workbench train[$muted] and [/]workbench sweep[$muted] appear here too.[/]"""
 
@@ -149,7 +150,7 @@ class RunsPage(RunCommands):
 
     def _show_status(self) -> None:
         shown, total = len(self.table.rows), len(self.workbench.runs)
-        listed = f"{shown:,} of " * (shown != total) + count(total, "run")
+        listed = f"{shown:,} of " * (shown != total) + counted(total, "run")
         if self._selected:
             listed = f"{len(self._selected):,} of {shown:,} selected"
         self.search.show(dotted(muted(listed), self._loads))

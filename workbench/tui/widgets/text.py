@@ -62,10 +62,6 @@ def duration(seconds: float | None) -> str:
     return f"{whole}s"
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def bar(share: float, width: int, style: str) -> Content:
     """A gauge filled to `share` of `width` cells."""
     halves = round(2 * width * min(max(share, 0), 1))

@@ -1,0 +1,174 @@
+"""The runs behind docs/results.md. Each adds a row to a CSV; run again, it does what is missing.
+
+python tests/benchmarks/grid.py FOLDER OUT.csv [--methods NAME...] [--seeds N...] [--device cuda]
+
+FOLDER holds the files of DATASETS, at any depth. A row is what `workbench train` gives, with one
+more evaluation at a target return that all methods share: the best return in the clean data.
+"""
+
+import argparse
+import csv
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from lanes import Lane
+
+import rdt
+from rdt import hardware, training
+from rdt.evaluation import evaluate
+from rdt.planning import plan_for
+from rdt.preparation import prepare
+from rdt.tasks import find_task
+
+DATASETS = {  # the file, and the share of it
+    "halfcheetah-medium-replay": ("halfcheetah-medium-replay-v2-sample.hdf5", 1),
+    "hopper-medium-replay": ("hopper-medium-replay-v2-sample.hdf5", 1),
+    "walker2d-medium-replay": ("walker2d-medium-replay-v2-sample.hdf5", 1),
+    "hopper-medium": ("hopper-medium-v2-sample.hdf5", 1),
+    "door-expert": ("door-expert-generated.hdf5", 0.5),
+    "relocate-expert": ("relocate-expert-generated.hdf5", 0.5),
+}
+RANDOM = ("state:random", "action:random", "reward:random")
+ADVERSARIAL = ("state:adversarial", "action:adversarial", "reward:adversarial")
+CORRUPTIONS = ("none", "all:random", *RANDOM, *ADVERSARIAL)
+TRANSFORMERS = ("dt", "rdt", "rdt-auto")
+BASELINES = ("bc", "rbc", "defog", "iql", "riql", "cql", "uwmsg", "rorl")
+ABLATIONS = {
+    "repair alone": {"algo": "dt", "audit": True},
+    "loss alone": {"algo": "rdt-auto", "audit": False},
+}
+SIZES = {"fast": {}, "small": {"context": 2, "width": 64, "steps": 2000}}  # of the transformers
+EPISODES, LANES = 20, 16
+
+
+class Job(NamedTuple):
+    dataset: str
+    corruption: str
+    method: str
+    seed: int
+    size: str = "fast"
+
+
+COLUMNS = (*Job._fields, "score", "score_at_common_target", "hardware", "precision")
+
+
+def jobs(methods, seeds, size="fast", corruptions=CORRUPTIONS):
+    """The baselines meet only the medium-replay data, under the three random corruptions."""
+    return [
+        Job(dataset, corruption, method, seed, "fast" if method in BASELINES else size)
+        for seed in seeds
+        for corruption in corruptions
+        for dataset in DATASETS
+        for method in methods
+        if method not in BASELINES or (corruption in RANDOM and dataset.endswith("replay"))
+    ]
+
+
+@lru_cache
+def load(folder, dataset):
+    return rdt.load_dataset(str(next(folder.rglob(DATASETS[dataset][0]))))
+
+
+def spec_of(folder, job):
+    choices = {"dataset": job.dataset, "fraction": DATASETS[job.dataset][1], "seed": job.seed}
+    choices |= {"corrupt": job.corruption, "episodes": EPISODES, "evaluations": 1, "device": "cpu"}
+    choices |= ABLATIONS.get(job.method, {"algo": job.method}) | SIZES[job.size]
+    choices |= {"attacker_steps": 5000} if job.corruption in ADVERSARIAL else {}
+    return plan_for(load(folder, job.dataset), choices).spec
+
+
+def prepared_for(folder, job):
+    return prepare(spec_of(folder, job), load(folder, job.dataset))
+
+
+def scores(folder, job, policy, own=None):
+    """At the policy's own target return, unless that is known, and at the common one."""
+    source, spec = load(folder, job.dataset), policy.spec
+    clean = source.subsample(spec.fraction, job.seed)
+    roll = partial(evaluate, policy, find_task(source), clean, episodes=EPISODES, seed=job.seed)
+    own = roll()[0].score if own is None else own
+    common = float(clean.returns.max())
+    if policy.target_return is None or abs(policy.target_return - common) < 1e-4 * abs(common):
+        return own, own
+    return own, roll(target_return=common)[0].score
+
+
+def whole_run(folder, job):
+    result = training.run(spec_of(folder, job), source=load(folder, job.dataset))
+    return job, scores(folder, job, result.policy, result.score)
+
+
+def scores_of_saved(folder, job, saved):
+    return job, scores(folder, job, rdt.load_policy(saved))
+
+
+def on_cpu(pool, folder, todo, precision):
+    for ending in as_completed([pool.submit(whole_run, folder, job) for job in todo]):
+        yield ending.result()
+
+
+def on_gpu(pool, folder, todo, precision, lanes=None):
+    """The pool prepares data and evaluates. This process only keeps the card busy."""
+    lanes = lanes or [Lane() for _ in range(LANES)]
+    todo, preparing, scoring = todo[::-1], {}, set()
+
+    def deliver(job, loop):
+        saved = Path(tempfile.mkdtemp(dir=scratch)) / "policy"
+        loop.policy().save(saved)
+        scoring.add(pool.submit(scores_of_saved, folder, job, saved))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        while todo or preparing or scoring or any(lane.loop for lane in lanes):
+            while todo and len(preparing) + len(scoring) < 2 * len(lanes):
+                job = todo.pop()
+                preparing[job] = pool.submit(prepared_for, folder, job)
+            for lane in lanes:
+                if lane.loop:
+                    lane.advance()
+                elif job := next((job for job, data in preparing.items() if data.done()), None):
+                    prepared = preparing.pop(job).result()
+                    lane.start(spec_of(folder, job), prepared, precision, partial(deliver, job))
+            for ending in [each for each in scoring if each.done()]:
+                scoring.remove(ending)
+                yield ending.result()
+
+
+def missing(wanted, path):
+    with path.open() as file:
+        done = {tuple(row[: len(Job._fields)]) for row in csv.reader(file)}
+    return [job for job in wanted if tuple(map(str, job)) not in done]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--methods", nargs="+", default=[*TRANSFORMERS, *ABLATIONS, *BASELINES])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--corruptions", nargs="+", default=CORRUPTIONS)
+    parser.add_argument("--size", choices=SIZES, default="small")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    device = hardware.choose_device(options.device)
+    name, precision = hardware.hardware_name(device), hardware.choose_precision("auto", device)
+    if not options.out.exists():
+        options.out.write_text(",".join(COLUMNS) + "\n")
+    wanted = jobs(options.methods, options.seeds, options.size, options.corruptions)
+    todo = missing(wanted, options.out)
+    spawn, carry_out = multiprocessing.get_context("spawn"), {"cpu": on_cpu, "cuda": on_gpu}
+    torch.set_num_threads(1)
+    with ProcessPoolExecutor(options.workers, spawn, torch.set_num_threads, (1,)) as pool:
+        for job, both in carry_out[options.device](pool, options.folder, todo, precision):
+            with options.out.open("a") as file:
+                row = [*job, *(f"{score:.2f}" for score in both), name, precision]
+                csv.writer(file, lineterminator="\n").writerow(row)
+
+
+if __name__ == "__main__":
+    main()
