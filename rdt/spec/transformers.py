@@ -86,13 +86,13 @@ class RDTSpec(DTSpec):
 
 class AutoRDTSpec(RDTSpec):
     tolerance: float = Field(
-        4.0, gt=0, description="The multiple of the typical error from which weights fall."
+        16.0, gt=0, description="The multiple of the typical error from which weights fall."
     )
     weight_power: float = Field(
         2.0, ge=0, le=10, description="How steeply they fall; 0 turns those weights off."
     )
     favour: float = Field(
-        3.0,
+        2.0,
         ge=0,
         le=20,
         description="How much more often good episodes are drawn: the best e^favour times as "

@@ -78,7 +78,10 @@ def spec_of(folder, job):
     choices = {"dataset": job.dataset, "fraction": DATASETS[job.dataset][1], "seed": job.seed}
     choices |= {"corrupt": job.corruption, "episodes": EPISODES, "evaluations": 1, "device": "cpu"}
     choices |= ABLATIONS.get(job.method, {"algo": job.method}) | SIZES[job.size]
-    choices |= {"attacker_steps": 5000} if job.corruption in ADVERSARIAL else {}
+    if job.corruption in ADVERSARIAL:
+        choices["attacker_steps"] = 5000
+    if (job.method, job.corruption) == ("rdt", "none"):  # it is told that nothing is corrupt
+        choices["correct"] = "off"
     return plan_for(load(folder, job.dataset), choices).spec
 
 
@@ -149,7 +152,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--methods", nargs="+", default=[*TRANSFORMERS, *ABLATIONS, *BASELINES])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[2, 3, 4])
     parser.add_argument("--corruptions", nargs="+", default=CORRUPTIONS)
     parser.add_argument("--size", choices=SIZES, default="small")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
