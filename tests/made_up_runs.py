@@ -46,7 +46,8 @@ class MadeUpRuns:
         """`choices` are settings. `done` is the share trained. `outcomes(share)` gives each
         evaluation's; by default they rise to `score`. A running run holds its lock, as if alive.
         """
-        choices = {"dataset": "hopper-replay", "steps": 1000, "evaluations": 5} | choices
+        usual = {"dataset": "hopper-replay", "algo": "rdt", "steps": 1000, "evaluations": 5}
+        choices = usual | choices
         spec = resolve(choices, Situation(task or "unknown", family or "unknown"))
         settings = spec.model_dump(mode="json")
         work = {key: value for key, value in settings.items() if key not in SEEDS}

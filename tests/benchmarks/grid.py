@@ -63,8 +63,8 @@ def jobs(methods, seeds, size="fast", corruptions=CORRUPTIONS):
         Job(dataset, corruption, method, seed, "fast" if method in BASELINES else size)
         for seed in seeds
         for corruption in corruptions
-        for dataset in DATASETS
         for method in methods
+        for dataset in DATASETS  # innermost, so that workers do not wait for the same attacker
         if method not in BASELINES or (corruption in RANDOM and dataset.endswith("replay"))
     ]
 

@@ -30,7 +30,8 @@ def train(tiny):
 def test_training_exporting_and_acting(cli, train, tmp_path):
     trained = cli(*train, "--corrupt", "reward:random", "--name", HOSTILE_NAME, "--json")
     run = trained.json
-    assert (trained.status, run["status"], run["algo"], run["step"]) == (0, "finished", "rdt", 20)
+    assert (trained.status, run["status"], run["step"]) == (0, "finished", 20)
+    assert run["algo"] == "rdt-auto"
     assert (run["score"], run["action_error"] > 0, run["preset"]) == (None, True, "fast")
     assert run["facts"]["precision"] in ("float32", "bfloat16")
     assert f"({HOSTILE_NAME}): finished" in trained.err

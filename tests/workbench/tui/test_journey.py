@@ -43,7 +43,7 @@ async def test_configure_launch_watch_stop_resume_compare(opened, store, log_fil
 
         await user.press("3")
         table = user.app.screen.exhibit.exhibit
-        assert {"dt", "rdt"} <= {*table.columns, *(cell.text for row in table.rows for cell in row)}
+        assert {"dt", "rdt-auto"} <= {*table.columns, *(c.text for row in table.rows for c in row)}
         assert "held-out" in user.text.lower()
 
         await user.press("4")

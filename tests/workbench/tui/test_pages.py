@@ -58,7 +58,7 @@ async def test_a_file_is_replaced_only_after_a_yes(opened, log_file):
         await user.press("ctrl+s", "enter", "enter")
         assert Path("study.toml").read_text() == "mine"
         await user.press("ctrl+s", "enter", "y")
-    assert runner.read_study("study.toml").settings["algo"] == ["dt", "rdt"]
+    assert runner.read_study("study.toml").settings["algo"] == ["dt", "rdt-auto"]
 
 
 async def test_mistakes_are_named_as_they_are_typed_and_launch_nothing(opened, store, log_file):

@@ -23,7 +23,7 @@ def screen(snapshot, monkeypatch):
     monkeypatch.setattr(runner, "device_choices", lambda: ["auto", "cpu"])
     monkeypatch.setattr(runner, "estimate", lambda *_: runner.Estimate([50.0], 200.0, True))
     # Other packages may add methods and modes.
-    monkeypatch.setattr("workbench.tui.new.form.method_names", lambda: ["dt", "rdt", "bc", "iql"])
+    monkeypatch.setattr("workbench.tui.new.form.method_names", lambda: ["dt", "rdt-auto", "bc"])
     monkeypatch.setattr("workbench.tui.new.form.MODES", ("random", "adversarial"))
 
     def compare(name, user):

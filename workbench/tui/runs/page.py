@@ -26,7 +26,7 @@ WELCOME = """\
 [b]No runs yet.[/]
 
 Press [b $primary]1[/] to set up an experiment,
-or [b $primary]g[/] to start the demo: DT, RDT and rdt-auto on corrupted Hopper data.
+or [b $primary]g[/] to start the demo: three methods on corrupted Hopper data.
 
 [$muted]Runs from [/]workbench train[$muted] and [/]workbench sweep[$muted] appear here too.[/]"""
 
