@@ -1,6 +1,6 @@
 """The runs behind docs/results.md. Each adds a row to a CSV; run again, it does what is missing.
 
-python tests/benchmarks/grid.py FOLDER OUT.csv [--methods NAME...] [--seeds N...] [--device cuda]
+python tests/benchmarks/grid.py FOLDER OUT.csv [--methods NAME...] [--seeds N...]
 
 FOLDER holds the files of DATASETS, at any depth. A row is what `workbench train` gives, with one
 more evaluation at a target return that all methods share: the best return in the clean data.
@@ -9,20 +9,17 @@ more evaluation at a target return that all methods share: the best return in th
 import argparse
 import csv
 import multiprocessing
-import tempfile
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from lanes import Lane
 
 import rdt
 from rdt import hardware, training
 from rdt.evaluation import evaluate
 from rdt.planning import plan_for
-from rdt.preparation import prepare
 from rdt.tasks import find_task
 
 DATASETS = {  # the file, and the share of it
@@ -43,7 +40,7 @@ ABLATIONS = {
     "loss alone": {"algo": "rdt-auto", "audit": False},
 }
 SIZES = {"fast": {}, "small": {"context": 2, "width": 64, "steps": 2000}}  # of the transformers
-EPISODES, LANES = 20, 16
+EPISODES = 20
 
 
 class Job(NamedTuple):
@@ -85,60 +82,16 @@ def spec_of(folder, job):
     return plan_for(load(folder, job.dataset), choices).spec
 
 
-def prepared_for(folder, job):
-    return prepare(spec_of(folder, job), load(folder, job.dataset))
-
-
-def scores(folder, job, policy, own=None):
-    """At the policy's own target return, unless that is known, and at the common one."""
-    source, spec = load(folder, job.dataset), policy.spec
-    clean = source.subsample(spec.fraction, job.seed)
-    roll = partial(evaluate, policy, find_task(source), clean, episodes=EPISODES, seed=job.seed)
-    own = roll()[0].score if own is None else own
+def scores(folder, job):
+    """At the policy's own target return, and at the common one."""
+    source, spec = load(folder, job.dataset), spec_of(folder, job)
+    result = training.run(spec, source=source)
+    clean, own_target = source.subsample(spec.fraction, job.seed), result.policy.target_return
     common = float(clean.returns.max())
-    if policy.target_return is None or abs(policy.target_return - common) < 1e-4 * abs(common):
-        return own, own
-    return own, roll(target_return=common)[0].score
-
-
-def whole_run(folder, job):
-    result = training.run(spec_of(folder, job), source=load(folder, job.dataset))
-    return job, scores(folder, job, result.policy, result.score)
-
-
-def scores_of_saved(folder, job, saved):
-    return job, scores(folder, job, rdt.load_policy(saved))
-
-
-def on_cpu(pool, folder, todo, precision):
-    for ending in as_completed([pool.submit(whole_run, folder, job) for job in todo]):
-        yield ending.result()
-
-
-def on_gpu(pool, folder, todo, precision, lanes=None):
-    """The pool prepares data and evaluates. This process only keeps the card busy."""
-    lanes = lanes or [Lane() for _ in range(LANES)]
-    todo, preparing, scoring = todo[::-1], {}, set()
-
-    def deliver(job, loop):
-        saved = Path(tempfile.mkdtemp(dir=scratch)) / "policy"
-        loop.policy().save(saved)
-        scoring.add(pool.submit(scores_of_saved, folder, job, saved))
-
-    with tempfile.TemporaryDirectory() as scratch:
-        while todo or preparing or scoring or any(lane.loop for lane in lanes):
-            while todo and len(preparing) + len(scoring) < 2 * len(lanes):
-                job = todo.pop()
-                preparing[job] = pool.submit(prepared_for, folder, job)
-            for lane in lanes:
-                if lane.loop:
-                    lane.advance()
-                elif job := next((job for job, data in preparing.items() if data.done()), None):
-                    prepared = preparing.pop(job).result()
-                    lane.start(spec_of(folder, job), prepared, precision, partial(deliver, job))
-            for ending in [each for each in scoring if each.done()]:
-                scoring.remove(ending)
-                yield ending.result()
+    if own_target is None or abs(own_target - common) < 1e-4 * abs(common):
+        return result.score, result.score
+    options = {"episodes": EPISODES, "seed": job.seed, "target_return": common}
+    return result.score, evaluate(result.policy, find_task(source), clean, **options)[0].score
 
 
 def missing(wanted, path):
@@ -155,19 +108,19 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[2, 3, 4])
     parser.add_argument("--corruptions", nargs="+", default=CORRUPTIONS)
     parser.add_argument("--size", choices=SIZES, default="small")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    device = hardware.choose_device(options.device)
+    device = torch.device("cpu")
     name, precision = hardware.hardware_name(device), hardware.choose_precision("auto", device)
     if not options.out.exists():
         options.out.write_text(",".join(COLUMNS) + "\n")
     wanted = jobs(options.methods, options.seeds, options.size, options.corruptions)
     todo = missing(wanted, options.out)
-    spawn, carry_out = multiprocessing.get_context("spawn"), {"cpu": on_cpu, "cuda": on_gpu}
-    torch.set_num_threads(1)
+    spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(options.workers, spawn, torch.set_num_threads, (1,)) as pool:
-        for job, both in carry_out[options.device](pool, options.folder, todo, precision):
+        started = {pool.submit(scores, options.folder, job): job for job in todo}
+        for ending in as_completed(started):
+            job, both = started[ending], ending.result()
             with options.out.open("a") as file:
                 row = [*job, *(f"{score:.2f}" for score in both), name, precision]
                 csv.writer(file, lineterminator="\n").writerow(row)

@@ -27,6 +27,8 @@ PAPER |= {"state_size": 17, "action_size": 6, "discrete": False, "data_steps": 2
 PAPER |= {"threads": 1, "precision": "float32", "graph": True}
 
 OURS = {"bfloat16": ("ours", {"precision": "bfloat16"}), "float32": ("ours", {})}
+if hardware.choose_precision("auto", hardware.choose_device("auto")) == "float32":
+    del OURS["bfloat16"]  # emulated, it takes fourteen times as long
 VERSUS_PEER = {"d3rlpy": ("peer", {})} | OURS
 ACTING = {"d3rlpy": ("peer", {}), "float32": ("ours", {})}
 SIZES = {
