@@ -72,7 +72,7 @@ class DeFog(DT[DeFogSpec]):
         assert isinstance(phase, Phase)
         if phase.redraws:
             self.drop_frames()
-        data, (rows, real) = self.data, self.draw_windows()
+        data, (rows, real) = self.data, self.draw()
         arrived = self.arrived[rows]
         history = History(
             data.states[arrived], data.actions[rows], self.returns[arrived], data.timesteps[rows]
@@ -88,7 +88,7 @@ class DeFog(DT[DeFogSpec]):
         kept = torch.rand(data.size, device=data.device) >= self.spec.drop_rate
         self.arrived.copy_((rows * (kept | (data.timesteps == 0))).cummax(0).values)
 
-    def draw_windows(self) -> Windows:
+    def draw(self) -> Windows:
         """Unlike DT's, they lie wholly within any episode that is long enough."""
         data, context = self.data, self.spec.context
         rows = data.draw_rows(self.spec.batch_size)  # picks episodes by their length

@@ -38,7 +38,7 @@ def test_the_loss_matches_windows_built_by_hand(discrete):
     learner = learner_on(data, **DEFOG | {"return_scale": 0.1, "drop_rate": 0.6})
     with torch.random.fork_rng(devices=[]):
         kept = torch.rand(data.steps) >= 0.6
-        first_rows = learner.draw_windows().rows[:, 0].tolist()
+        first_rows = learner.draw().rows[:, 0].tolist()
     kept[data.starts[:-1]] = True
     errors = [error for first in first_rows for error in plain_errors(learner, data, first, kept)]
     assert len(errors) < 8 * 4  # so there is padding to leave out
@@ -47,7 +47,7 @@ def test_the_loss_matches_windows_built_by_hand(discrete):
 
 def test_windows_lie_inside_episodes_and_reach_their_last_steps():
     learner = learner_on(made_up_log(lengths=(2, 4, 6)), **DEFOG | {"batch_size": 12_000})
-    shares = Counter(learner.draw_windows().rows[:, 0].tolist())
+    shares = Counter(learner.draw().rows[:, 0].tolist())
     assert shares == pytest.approx({0: 2000, 2: 4000, 6: 2000, 7: 2000, 8: 2000}, rel=0.08)
 
 
@@ -78,6 +78,6 @@ def test_the_second_half_moves_only_the_span_embedding_and_the_action_head():
 def test_acting_is_training_with_nothing_dropped():
     learner = learner_on(made_up_log(lengths=[20]), **DEFOG)
     learner.update(Phase(redraws=True, frozen=False))
-    history = learner.read(learner.draw_windows())
+    history = learner.read(learner.draw())
     trained = learner.actor.predict_through_fog(history, torch.zeros_like(history.timesteps))
     torch.testing.assert_close(learner.actor.act(history), trained[:, -1])
