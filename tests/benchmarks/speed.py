@@ -27,8 +27,6 @@ PAPER |= {"state_size": 17, "action_size": 6, "discrete": False, "data_steps": 2
 PAPER |= {"threads": 1, "precision": "float32", "graph": True}
 
 OURS = {"bfloat16": ("ours", {"precision": "bfloat16"}), "float32": ("ours", {})}
-if hardware.choose_precision("auto", hardware.choose_device("auto")) == "float32":
-    del OURS["bfloat16"]  # emulated, it takes fourteen times as long
 VERSUS_PEER = {"d3rlpy": ("peer", {})} | OURS
 ACTING = {"d3rlpy": ("peer", {}), "float32": ("ours", {})}
 SIZES = {
@@ -55,8 +53,15 @@ EAGER = {"bfloat16 eager": ("ours", {"precision": "bfloat16", "graph": False})}
 GPU_ROWS = {"RDT against plain PyTorch": ({}, {"plain": ("plain", {})} | EAGER | OURS)}
 
 
+def able(contenders, device):
+    """Without those that would emulate bfloat16, which takes fourteen times as long."""
+    native = hardware.choose_precision("auto", device) == "bfloat16"
+    return {name: each for name, each in contenders.items() if native or "bfloat16" not in name}
+
+
 def race(contenders, job, peer_python):
     """Seconds a unit of work, by contender."""
+    contenders = able(contenders, hardware.choose_device(job["device"]))
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile("w+"))
         processes = {}
@@ -89,7 +94,7 @@ def race(contenders, job, peer_python):
 def floor_share(job, seconds):
     """The time that the paper's 14.7 GFLOP an update take as bare products, over our time."""
     products = race(OURS, job | {"work": "product"}, None)
-    floors = {name: 14.7e9 / (2 * 3840 * 128 * 512) * products[name] for name in OURS}
+    floors = {name: 14.7e9 / (2 * 3840 * 128 * 512) * products[name] for name in products}
     return ", ".join(
         f"{name} {floor * 1e3:.3g} ms ({floor / seconds[name]:.0%} of ours)"
         for name, floor in floors.items()
