@@ -39,6 +39,11 @@ ABLATIONS = {
     "repair alone": {"algo": "dt", "audit": True},
     "loss alone": {"algo": "rdt-auto", "audit": False},
 }
+LIGHT_RDT = {"algo": "rdt", "reward_weight": 0.1, "embedding_dropout": 0}
+CANDIDATES = {"rdt preset": {"algo": "rdt"}} | {
+    f"rdt beta {beta}": LIGHT_RDT | {"beta_action": beta} for beta in (1, 3, 10)
+}
+VARIANTS = ABLATIONS | CANDIDATES | {"rdt": CANDIDATES["rdt beta 1"]}  # the best with seed 0
 SIZES = {"fast": {}, "small": {"context": 2, "width": 64, "steps": 2000}}  # of the transformers
 EPISODES = 20
 
@@ -54,14 +59,14 @@ class Job(NamedTuple):
 COLUMNS = (*Job._fields, "score", "score_at_common_target", "hardware", "precision")
 
 
-def jobs(methods, seeds, size="fast", corruptions=CORRUPTIONS):
+def jobs(methods, seeds, size, corruptions, datasets):
     """The baselines meet only the medium-replay data, under the three random corruptions."""
     return [
         Job(dataset, corruption, method, seed, "fast" if method in BASELINES else size)
         for seed in seeds
         for corruption in corruptions
         for method in methods
-        for dataset in DATASETS  # innermost, so that workers do not wait for the same attacker
+        for dataset in datasets  # innermost, so that workers do not wait for the same attacker
         if method not in BASELINES or (corruption in RANDOM and dataset.endswith("replay"))
     ]
 
@@ -74,10 +79,10 @@ def load(folder, dataset):
 def spec_of(folder, job):
     choices = {"dataset": job.dataset, "fraction": DATASETS[job.dataset][1], "seed": job.seed}
     choices |= {"corrupt": job.corruption, "episodes": EPISODES, "evaluations": 1, "device": "cpu"}
-    choices |= ABLATIONS.get(job.method, {"algo": job.method}) | SIZES[job.size]
+    choices |= VARIANTS.get(job.method, {"algo": job.method}) | SIZES[job.size]
     if job.corruption in ADVERSARIAL:
         choices["attacker_steps"] = 5000
-    if (job.method, job.corruption) == ("rdt", "none"):  # it is told that nothing is corrupt
+    if (choices["algo"], job.corruption) == ("rdt", "none"):  # it is told that nothing is corrupt
         choices["correct"] = "off"
     return plan_for(load(folder, job.dataset), choices).spec
 
@@ -107,6 +112,7 @@ def main():
     parser.add_argument("--methods", nargs="+", default=[*TRANSFORMERS, *ABLATIONS, *BASELINES])
     parser.add_argument("--seeds", nargs="+", type=int, default=[2, 3, 4])
     parser.add_argument("--corruptions", nargs="+", default=CORRUPTIONS)
+    parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument("--size", choices=SIZES, default="small")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
@@ -114,7 +120,9 @@ def main():
     name, precision = hardware.hardware_name(device), hardware.choose_precision("auto", device)
     if not options.out.exists():
         options.out.write_text(",".join(COLUMNS) + "\n")
-    wanted = jobs(options.methods, options.seeds, options.size, options.corruptions)
+    wanted = jobs(
+        options.methods, options.seeds, options.size, options.corruptions, options.datasets
+    )
     todo = missing(wanted, options.out)
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(options.workers, spawn, torch.set_num_threads, (1,)) as pool:

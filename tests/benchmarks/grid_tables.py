@@ -8,21 +8,26 @@ Methods are compared only on the cells (dataset, corruption, seed) that all of t
 import csv
 import sys
 from collections import defaultdict
+from importlib.resources import files
 from pathlib import Path
 from statistics import fmean, variance
 
+from scipy.stats import spearmanr
+
 TRANSFORMERS = ("dt", "rdt", "rdt-auto")
 PARTS = ("dt", "loss alone", "repair alone", "rdt-auto")
+BASELINES = ("bc", "rbc", "defog", "iql", "riql", "cql", "uwmsg", "rorl")
+SIZES = ("small", "fast")
+PUBLISHED = files("rdt_data") / "published" / "rdt-scores.csv"
 
 
 def shared_cells(rows, methods, size="small", measure="score"):
-    """{(dataset, corruption, seed): {method: score}}"""
+    """{(dataset, corruption, seed): {method: score}}. `size` is the transformers'."""
     cells = defaultdict(dict)
     for row in rows:
-        if row["size"] == size and row["method"] in methods:
-            cells[row["dataset"], row["corruption"], row["seed"]][row["method"]] = float(
-                row[measure]
-            )
+        method = row["method"]
+        if method in methods and (row["size"] == size or method in BASELINES):
+            cells[row["dataset"], row["corruption"], row["seed"]][method] = float(row[measure])
     return {cell: scores for cell, scores in cells.items() if len(scores) == len(methods)}
 
 
@@ -40,19 +45,29 @@ def estimate(values, sign=""):
     return f"{mean} ± {error:.1f}"
 
 
+def markdown(header, lines):
+    text = ["| " + " | ".join(line) + " |" for line in (header, *lines)]
+    text.insert(1, "|---" + "|--:" * (len(header) - 1) + "|")
+    return "\n".join(text) if lines else ""
+
+
+def scores_of(method, cells):
+    return {at: got[method] for at, got in cells.items()}
+
+
 def table(title, methods, lines, leads=()):
     """`lines` are {label: cells}. `leads` are pairs of methods whose difference is shown."""
     header = [title, "Runs each", *methods, *(f"{a} − {b}" for a, b in leads)]
-    text = ["| " + " | ".join(header) + " |", "|---" + "|--:" * (len(header) - 1) + "|"]
+    text = []
     for label, cells in lines.items():
         if not cells:
             continue
-        figures = [estimate({at: got[each] for at, got in cells.items()}) for each in methods]
+        figures = [estimate(scores_of(each, cells)) for each in methods]
         figures += [
             estimate({at: got[a] - got[b] for at, got in cells.items()}, "+") for a, b in leads
         ]
-        text.append("| " + " | ".join([label, str(len(cells)), *figures]) + " |")
-    return "\n".join(text) if text[2:] else ""
+        text.append([label, str(len(cells)), *figures])
+    return markdown(header, text)
 
 
 def split(cells, place):
@@ -69,6 +84,45 @@ def clean_and_corrupted(cells, suffix=""):
     }
 
 
+def published_means():
+    """By method: a tenth of each medium-replay set, under the three random corruptions."""
+    scores = defaultdict(list)
+    for row in csv.DictReader(PUBLISHED.read_text().splitlines()):
+        if (row["data_fraction"], row["mode"]) == ("0.1", "random"):
+            scores[row["algorithm"]].append(float(row["score_mean"]))
+    return {method: fmean(each) for method, each in scores.items()}
+
+
+def ranking(rows):
+    """Every method, best first, beside the paper's mean."""
+    methods, paper = (*TRANSFORMERS, *BASELINES), published_means()
+    if not (cells := shared_cells(rows, methods)):
+        return
+    ours = {method: fmean(scores_of(method, cells).values()) for method in methods}
+    parts = split(cells, 1) | split(cells, 0) | {"All": cells}
+    lines = [
+        [
+            method,
+            *(estimate(scores_of(method, part)) for part in parts.values()),
+            f"{paper[method]:.1f}" if method in paper else "",
+        ]
+        for method in sorted(methods, key=ours.get, reverse=True)
+    ]
+    titles = [title.removesuffix("-medium-replay").removesuffix(":random") for title in parts]
+    yield markdown(["Method", *titles, "The paper"], lines)
+    agreement = spearmanr([ours[method] for method in paper], list(paper.values())).statistic
+    yield f"{len(cells)} runs each. Spearman's correlation with the paper: {agreement:.2f}."
+
+
+def by_size(rows):
+    lines = {}
+    for method in TRANSFORMERS:
+        small, fast = (scores_of(method, shared_cells(rows, [method], size)) for size in SIZES)
+        both = {at: {"small": small[at], "fast": fast[at]} for at in small if at in fast}
+        lines |= {f"{method}, {name}": cells for name, cells in split(both, 1).items()}
+    return table("Method and corruption", SIZES, lines, [("fast", "small")])
+
+
 def tables(rows):
     cells = shared_cells(rows, TRANSFORMERS)
     common = shared_cells(rows, TRANSFORMERS, measure="score_at_common_target")
@@ -79,13 +133,9 @@ def tables(rows):
     yield table("Corruption", TRANSFORMERS, split(corrupted, 1), leads)
     yield table("Dataset, corrupted", TRANSFORMERS, split(corrupted, 0), leads)
     yield table("Dataset, clean", TRANSFORMERS, split(clean, 0))
+    yield from ranking(rows)
     yield table("Corruption", PARTS, split(shared_cells(rows, PARTS), 1))
-
-    pair = ("dt", "rdt-auto")
-    full = shared_cells(rows, pair, "fast")
-    small = {at: got for at, got in shared_cells(rows, pair).items() if at in full}
-    sizes = clean_and_corrupted(full, ", fast") | clean_and_corrupted(small, ", small")
-    yield table("Data and size", pair, dict(sorted(sizes.items())))
+    yield by_size(rows)
 
 
 if __name__ == "__main__":
