@@ -6,12 +6,15 @@ from typing import Any
 import torch
 
 from rdt.algorithms.learner import Learner
+from rdt.spec.methods import BUILT_IN
 
 
 class Stepper:
     def __init__(self, learner: Learner[Any]) -> None:
         self.learner, self.device = learner, learner.data.device
-        self.replays = self.device.type == "cuda" and learner.spec.cuda_graph
+        # An outside method may keep state in Python, which a graph would freeze without a word.
+        built_in, chosen = learner.spec.algo in BUILT_IN, learner.spec.cuda_graph
+        self.replays = self.device.type == "cuda" and (built_in if chosen is None else chosen)
         self.recording_stream = torch.cuda.Stream() if self.replays else None
         self.graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
         # Metrics are summed on the device, so that only a report has to wait for it.

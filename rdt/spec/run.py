@@ -107,8 +107,10 @@ class RunSpec(BaseModel):
         "auto", description="Of the hidden layers. auto: bfloat16 where the hardware is faster so."
     )
     threads: int = Field(1, ge=1, le=1024, description="CPU threads.")
-    cuda_graph: bool = Field(
-        False, description="On a GPU, replay the update as one CUDA graph. Not yet tested on one."
+    cuda_graph: bool | None = Field(
+        None,
+        description="On a GPU, replay the update as one CUDA graph; by default, for built-in "
+        "methods.",
     )
 
     @field_validator("corrupt", mode="before")

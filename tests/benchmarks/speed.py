@@ -104,7 +104,7 @@ def floor_share(job, seconds):
 def whole_paper_run(device):
     began, reports = time.perf_counter(), []
     settings = {"algo": "rdt", "preset": "paper", "corrupt": "all:random", "correct_every": 1}
-    settings |= {"device": device, "cuda_graph": True, "evaluations": 10}
+    settings |= {"device": device, "evaluations": 10}
 
     def listen(event):
         if isinstance(event, Report):

@@ -21,7 +21,7 @@ pytestmark = [
 ]
 
 LOG = made_up_log([1, 3, 12, 30, 7, 20] * 4)
-REPLAYED = {"device": "cuda", "cuda_graph": True}
+REPLAYED = {"device": "cuda"}
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.03)])

@@ -81,7 +81,7 @@ def train(
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
-    """Train a policy, and wait for it. By default: rdt, the fast preset, seed 0.
+    """Train a policy, and wait for it. By default: rdt-auto, the fast preset, seed 0.
 
     Several values make a grid, as in `--algo dt,rdt --seed 0-2`. Repeating `--corrupt` mixes
     corruptions in one run. Ctrl-C stops at a checkpoint; closing the terminal stops nothing.

@@ -18,7 +18,7 @@ FLOPS = {"cpu": 1.5e11, "cuda": 2e13}
 UPDATE_OVERHEAD = 1e-3  # seconds
 START_UP = 3.0
 SIMULATOR_STEP = 2e-4
-ATTACKER_UPDATE = 4e-3
+ATTACKER_UPDATE = {"cpu": 4e-3, "cuda": 5e-4}
 USUAL_EPISODE = 500  # steps
 SIMILAR = 2  # a run whose updates cost this many times more, or less, tells nothing
 RECENT_RUNS = 50  # of each method, that are consulted
@@ -88,7 +88,7 @@ def _seconds(
         START_UP
         + spec["steps"] * update
         + (rollouts * SIMULATOR_STEP if spec["env"] != "none" else 0)
-        + (spec["attacker_steps"] * ATTACKER_UPDATE if attacked else 0)
+        + (spec["attacker_steps"] * ATTACKER_UPDATE[kind] if attacked else 0)
     )
     return seconds, bool(nearest)
 
