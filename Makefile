@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 DEVICE ?= cpu
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -7,8 +7,10 @@ INSTALLED := .venv/installed
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+$(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[robotics,ray,dev]'
 	touch $@
 
@@ -25,8 +27,8 @@ test: lint
 	$(BIN)/pytest --numprocesses 2
 
 # d3rlpy pins an old Gymnasium, so it gets an environment of its own, with our torch and MuJoCo.
-.venv-peer/installed: constraints.txt
-	$(PYTHON) -m venv .venv-peer
+.venv-peer/installed: .python-version constraints.txt
+	$(PYTHON) -m venv --clear .venv-peer
 	.venv-peer/bin/pip install --quiet d3rlpy==2.8.1 imageio $$(grep -E '^(torch|mujoco)==' constraints.txt)
 	touch $@
 

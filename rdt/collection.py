@@ -52,7 +52,7 @@ def collect_oracle(order: Order) -> Trajectories:
 
 
 def collect_policy(
-    policy: "Policy", task: Task, data: Trajectories, order: Order, listener: Listener = ignore
+    policy: Policy, task: Task, data: Trajectories, order: Order, listener: Listener = ignore
 ) -> Trajectories:
     """The episodes of a `policy` that learned from `data`."""
     if task.family == "four-rooms":

@@ -29,7 +29,7 @@ BATCH_STEPS = 2048  # in the windows of one forward pass
 
 
 def evaluate(
-    policy: "Policy",
+    policy: Policy,
     task: Task,
     data: Trajectories,
     *,
@@ -104,7 +104,7 @@ def episode_limit(task: Task, data: Trajectories) -> int:
 
 
 def roll_out(
-    policy: "Policy",
+    policy: Policy,
     simulator: Simulator,
     *,
     limit: int,
@@ -134,7 +134,7 @@ def roll_out(
     return returns, lengths
 
 
-def held_out_error(policy: "Policy", held_out: Trajectories) -> Outcome:
+def held_out_error(policy: Policy, held_out: Trajectories) -> Outcome:
     """The mean squared error of the policy's actions in raw units, or its share of wrong ids.
 
     At each step the policy is shown the logged history, and the return that really followed.
@@ -146,7 +146,7 @@ def held_out_error(policy: "Policy", held_out: Trajectories) -> Outcome:
     return Outcome(action_error=float(errors.mean()))
 
 
-def _imitate(policy: "Policy", data: Trajectories, rows: NDArray[np.int64]) -> NDArray[Any]:
+def _imitate(policy: Policy, data: Trajectories, rows: NDArray[np.int64]) -> NDArray[Any]:
     """The policy's most likely actions in those rows. Windows of one length form a batch."""
     import torch
 

@@ -70,7 +70,7 @@ class Policy:
         executed = None
         if executed_action is not None:
             executed = self._checked_action(np.asarray(executed_action))[None]
-        if unusable(np.append(row, reward)).any():
+        if unusable(np.concatenate([row, reward], axis=None, dtype=np.float64)).any():
             raise InputError(
                 "The observation or reward holds NaN or infinity, or a value past "
                 f"{LARGEST_VALUE:g}. Replace it first."
@@ -78,7 +78,7 @@ class Policy:
         action = self._episode.act(row[None], np.reshape(reward, 1), executed)[0]
         return int(action) if shapes.discrete else action
 
-    def start(self, episodes: int, target_return: float | None = None, seed: int = 0) -> "Rollout":
+    def start(self, episodes: int, target_return: float | None = None, seed: int = 0) -> Rollout:
         """Begin `episodes` episodes at once. `seed` matters only if actions are sampled."""
         return Rollout(self, episodes, target_return, np.random.default_rng(seed))
 

@@ -42,7 +42,7 @@ def read_policy(folder: Path) -> tuple[dict[str, Any], bytes]:
         weights = (folder / WEIGHTS_FILE).read_bytes()
         if not (newer := description["format"] > FORMAT_VERSION):
             deserialize(weights)  # so that a truncated file is not exported
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(
             f"{folder} is not a saved policy. Give the folder that holds {DESCRIPTION_FILE} and "
             f"{WEIGHTS_FILE}."

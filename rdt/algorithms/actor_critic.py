@@ -1,7 +1,5 @@
 """What the methods that learn values by temporal differences have in common."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor
 
@@ -12,10 +10,8 @@ from rdt.algorithms.optimiser import Optimiser
 from rdt.algorithms.target import Target
 from rdt.spec.baselines import ActorCriticSpec
 
-Spec = TypeVar("Spec", bound=ActorCriticSpec)
 
-
-class ActorCritic(Learner[Spec]):
+class ActorCritic[Spec: ActorCriticSpec](Learner[Spec]):
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:
         super().__init__(spec, data, dtype)
         self.reward_scale = spec.reward_scale or data.unit_reward_scale()

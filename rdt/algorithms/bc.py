@@ -1,7 +1,6 @@
 """Behaviour cloning: predict the logged action from the state alone."""
 
 from collections.abc import Hashable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,10 +13,8 @@ from rdt.algorithms.optimiser import Optimiser
 from rdt.spec.baselines import BCSpec
 from rdt.units import Shapes
 
-Spec = TypeVar("Spec", bound=BCSpec)
 
-
-class BC(Learner[Spec]):
+class BC[Spec: BCSpec](Learner[Spec]):
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:
         super().__init__(spec, data, dtype)
         self.optimiser = Optimiser(self.actor.parameters(), spec)

@@ -1,7 +1,6 @@
 """The Decision Transformer (Chen et al. 2021): imitate the log, given the return still to come."""
 
 from collections.abc import Hashable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,10 +13,8 @@ from rdt.algorithms.transformer import DecisionTransformer
 from rdt.spec.transformers import DTSpec
 from rdt.units import Conditioning, Shapes
 
-Spec = TypeVar("Spec", bound=DTSpec)
 
-
-class DT(Learner[Spec]):
+class DT[Spec: DTSpec](Learner[Spec]):
     actor: DecisionTransformer
 
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:

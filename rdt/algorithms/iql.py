@@ -5,7 +5,6 @@ logged actions, each by the weight of its advantage.
 """
 
 from collections.abc import Hashable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -18,12 +17,10 @@ from rdt.algorithms.optimiser import Optimiser
 from rdt.spec.baselines import IQLSpec
 from rdt.units import Shapes
 
-Spec = TypeVar("Spec", bound=IQLSpec)
-
 LARGEST_WEIGHT = 100
 
 
-class IQL(ActorCritic[Spec]):
+class IQL[Spec: IQLSpec](ActorCritic[Spec]):
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:
         super().__init__(spec, data, dtype)
         self.value = Mlp(data.shapes.state_size, 1, spec.width, spec.critic_layers, dtype)

@@ -1,7 +1,7 @@
 """What a method supplies to the training loop: an actor, an update and its state."""
 
 from collections.abc import Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from rdt.algorithms.device_data import DeviceData
 from rdt.spec import Element, RunSpec
 from rdt.units import Conditioning, Shapes
-
-Spec = TypeVar("Spec", bound=RunSpec)
 
 
 class History(NamedTuple):
@@ -36,7 +34,7 @@ class Actor(nn.Module):
         self.eval().requires_grad_(False)
 
 
-class Learner(nn.Module, Generic[Spec]):
+class Learner[Spec: RunSpec](nn.Module):
     """A method in training. All that changes must be in `state_dict()`: that is the checkpoint.
 
     `update` may be recorded once and replayed as a CUDA graph. So it works on tensors of fixed

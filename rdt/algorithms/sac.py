@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -15,8 +15,6 @@ from rdt.algorithms.mlp import Mlp
 from rdt.algorithms.optimiser import Optimiser
 from rdt.spec.baselines import SACSpec
 from rdt.units import Shapes
-
-Spec = TypeVar("Spec", bound=SACSpec)
 
 
 class TanhGaussian(NamedTuple):
@@ -66,7 +64,7 @@ class GaussianActor(Actor):
         return self.network(history.states[:, -1]).chunk(2, -1)[0].tanh()
 
 
-class SAC(ActorCritic[Spec]):
+class SAC[Spec: SACSpec](ActorCritic[Spec]):
     """Updates the temperature, then the actor, then the critics, whose loss is a method's own."""
 
     def __init__(self, spec: Spec, data: DeviceData, dtype: torch.dtype) -> None:

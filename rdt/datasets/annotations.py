@@ -31,7 +31,11 @@ def check_set_up(data: Trajectories) -> None:
     """What a file says of its environment is used much later, so its types are checked now."""
 
     def pair(value: Any, *kinds: Any) -> bool:
-        return isinstance(value, list) and len(value) == 2 and all(map(isinstance, value, kinds))
+        return (
+            isinstance(value, list)
+            and len(value) == 2
+            and all(map(isinstance, value, kinds, strict=True))
+        )
 
     def each(values: Any, fits: Callable[[Any], bool]) -> bool:
         return isinstance(values, list) and all(map(fits, values))

@@ -207,7 +207,7 @@ def read_rows(
             block = np.asarray(part[top : top + height]).reshape(-1, width)
             first, stop = top, top + height
             if only is not None:
-                first, stop = np.searchsorted(only, [first, stop])
+                first, stop = np.searchsorted(only, [first, stop]).tolist()
                 block = block[only[first:stop] - top]
             with np.errstate(over="ignore"):
                 rows[first:stop, left : left + width] = block

@@ -61,7 +61,7 @@ def _read_layout(file: h5py.File, dtype: Any) -> Trajectories:
         )
     flags = (next(filter(file.__contains__, names), names[0]) for names in (TERMINALS, TIMEOUTS))
     used = [*REQUIRED, *flags, "next_observations"]
-    *columns, following = (file[name] if name in file else None for name in used)  # noqa: SIM401
+    *columns, following = (file[name] if name in file else None for name in used)
     unread = tuple(name for name in file if name not in used)
     return assemble(*columns, next_observations=following, dtype=dtype, unread=unread)
 

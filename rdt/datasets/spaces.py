@@ -143,7 +143,7 @@ class ObservationLayout:
                 ) from None
         try:
             return np.asarray(observation, np.float32).reshape(self.size)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"The observation is {self.of(observation)}, but should be {self}."
             ) from None

@@ -66,7 +66,7 @@ def _minari_listing(name: str) -> Listing:
         metadata = json.loads((minari_root() / name / MINARI_METADATA).read_bytes())
         env_id = json.loads(metadata.get("env_spec") or "{}").get("id")
         summary = f"{metadata['total_steps']:,} steps in {metadata['total_episodes']:,} episodes"
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError, ValueError, KeyError, TypeError, AttributeError:
         env_id, summary = None, "Its metadata is damaged"
     return Listing(name, "Minari", True, env_id, summary)
 

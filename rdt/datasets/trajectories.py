@@ -77,7 +77,7 @@ class Trajectories:
         env_id: str | None = None,
         name: str = "arrays",
         extras: dict[str, Any] | None = None,
-    ) -> "Trajectories":
+    ) -> Trajectories:
         """Copy N steps, logged in order. An episode ends where either flag is set.
 
         `observations` is an array or a dictionary of arrays, with a row for each step, and
@@ -103,13 +103,13 @@ class Trajectories:
         return data.named(names or {})
 
     @staticmethod
-    def from_table(table: Any, columns: "Columns" = None, name: str = "table") -> "Trajectories":
+    def from_table(table: Any, columns: Columns = None, name: str = "table") -> Trajectories:
         """From a data frame or a dictionary of columns, by the rules for a CSV file."""
         from rdt.datasets.tables import from_table
 
         return replace(from_table(table, columns), name=name)
 
-    def named(self, names: Mapping[str, Sequence[str]]) -> "Trajectories":
+    def named(self, names: Mapping[str, Sequence[str]]) -> Trajectories:
         for element, own in names.items():
             if element not in FIELDS:
                 raise unknown("element", element, FIELDS)
@@ -154,11 +154,11 @@ class Trajectories:
         """Whether every observed value is 0 or 1."""
         return all(((part == 0) | (part == 1)).all() for part in blocks(self.observations))
 
-    def values(self, element: "Element") -> NDArray[Any]:
+    def values(self, element: Element) -> NDArray[Any]:
         values: NDArray[Any] = getattr(self, FIELDS[element])
         return values
 
-    def deviation(self, element: "Element") -> NDArray[np.float32]:
+    def deviation(self, element: Element) -> NDArray[np.float32]:
         """σ of each column. In float32, rounding would give a constant column a spread."""
         values = self.values(element)
         mean = values.mean(axis=0, dtype=np.float64)
@@ -191,7 +191,7 @@ class Trajectories:
         episode = int(np.searchsorted(self.starts, row, side="right")) - 1
         return f"episode {self.episode_name(episode)}, step {row - self.starts[episode]}"
 
-    def select(self, episodes: ArrayLike) -> "Trajectories":
+    def select(self, episodes: ArrayLike) -> Trajectories:
         """Those episodes, in that order."""
         chosen = np.arange(self.episodes)[np.asarray(episodes)]
         lengths = self.lengths[chosen]
@@ -210,7 +210,7 @@ class Trajectories:
             file_rows=None,
         )
 
-    def subsample(self, fraction: float, seed: int) -> "Trajectories":
+    def subsample(self, fraction: float, seed: int) -> Trajectories:
         """⌊fraction · E⌋ whole episodes, but at least one, in their logged order."""
         if not 0 < fraction <= 1:
             raise InputError(f"The fraction is {fraction}. It must be above 0, and at most 1.")

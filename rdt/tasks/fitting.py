@@ -85,7 +85,8 @@ def _fit_actions(data: Trajectories, space: ActionSpace) -> Trajectories:
             raise mismatch
         # The policy may do only what both allow. That also fills in bounds that were left open.
         space = Continuous(
-            tuple(map(max, own.low, space.low)), tuple(map(min, own.high, space.high))
+            tuple(map(max, own.low, space.low, strict=True)),
+            tuple(map(min, own.high, space.high, strict=True)),
         )
     fitted = declare_actions(data, space)
     if isinstance(space, Discrete) and (outside := fitted.outside_bounds()).any():

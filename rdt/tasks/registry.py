@@ -86,5 +86,5 @@ def make_env(task: Task, **settings: Any) -> Any:
 def _installed(module: str) -> bool:
     try:
         return find_spec(module) is not None
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return False

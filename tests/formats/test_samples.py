@@ -74,7 +74,9 @@ def test_a_policy_acts_as_it_did(recorded, name):
     if columns := policy.columns.get("state"):
         observations = [dict(zip(columns, each, strict=True)) for each in observations]
     assert len(np.unique(actions)) > 1
-    np.testing.assert_allclose(list(map(policy.act, observations, rewards)), actions, atol=1e-4)
+    np.testing.assert_allclose(
+        list(map(policy.act, observations, rewards, strict=True)), actions, atol=1e-4
+    )
 
 
 def test_a_checkpoint_is_restored_whole(store):

@@ -28,7 +28,7 @@ class Table:
     labels: int  # how many leading columns name the row; the others hold figures
     notes: Sequence[str] = ()
 
-    def narrowed(self, room: int) -> "Table":
+    def narrowed(self, room: int) -> Table:
         """If it is wider than `room` characters, with each corruption under its dataset."""
         texts = zip(self.columns, *([cell.text for cell in row] for row in self.rows), strict=True)
         width = sum(max(map(len, column)) + 3 for column in texts) - 3

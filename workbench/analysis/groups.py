@@ -3,15 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from workbench.analysis import statistics
 from workbench.analysis.measures import Measure
 from workbench.analysis.statistics import Estimate
 from workbench.store import Run
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 Row = tuple[str, str, Measure]  # a condition: the dataset, the corruption and what is measured
 
 NO_FIGURE = "not finite"  # why a finished run is left out when its result is NaN or infinite
@@ -72,7 +70,9 @@ class Group:
         return self.runs + [run for runs in self.left_out.values() for run in runs]
 
 
-def by_key(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def by_key[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     """`items` gathered by `key`, in the order in which each key first appears."""
     gathered: dict[Key, list[Item]] = {}
     for item in items:

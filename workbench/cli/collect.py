@@ -61,7 +61,7 @@ def collect(
     report_written(data, path, as_json, return_mean=float(data.returns.mean()))
 
 
-def _from_run(reference: str, order: "Order", out: str, force: bool) -> "Trajectories":
+def _from_run(reference: str, order: Order, out: str, force: bool) -> Trajectories:
     from rdt.collection import collect_policy
     from rdt.datasets import unused_target
     from workbench.runner.reevaluation import Request, check_request, reopen

@@ -141,7 +141,7 @@ def report(
         print_json({"report": page.absolute(), "figures": [path.absolute() for path in images]})
 
 
-def _views(show: Texts, against: Texts) -> "list[View]":
+def _views(show: Texts, against: Texts) -> list[View]:
     from workbench.analysis.views import View
 
     asked = [{"kind": kind} for text in show or () for kind in text.split(",")]
@@ -151,7 +151,7 @@ def _views(show: Texts, against: Texts) -> "list[View]":
 
 def _compare(
     references: Texts, filters: dict[str, Texts], published: bool | None, **choices: Any
-) -> "Comparison":
+) -> Comparison:
     from workbench.analysis.views import compare_runs
 
     store = options.open_store()
@@ -168,7 +168,7 @@ def _nothing(references: Texts, filters: dict[str, Texts]) -> str:
     return "There are no runs yet. Try `workbench demo`."
 
 
-def _print_comparison(comparison: "Comparison", views: "list[View]") -> None:
+def _print_comparison(comparison: Comparison, views: list[View]) -> None:
     from dataclasses import replace
 
     from workbench.analysis import writing
@@ -186,7 +186,7 @@ def _print_comparison(comparison: "Comparison", views: "list[View]") -> None:
         print_exhibit(table.narrowed(room))
 
 
-def print_exhibit(table: "Table") -> None:
+def print_exhibit(table: Table) -> None:
     from rich.text import Text
 
     rows = (

@@ -240,14 +240,14 @@ def corrupt(
         )
 
 
-def load(dataset: str, columns: Texts) -> "Trajectories":
+def load(dataset: str, columns: Texts) -> Trajectories:
     from rdt.datasets import load_dataset
 
     with showing_stages() as listener:
         return load_dataset(dataset, listener, columns=";".join(columns or ()))
 
 
-def _with_env(data: "Trajectories", env: str | None) -> "Trajectories":
+def _with_env(data: Trajectories, env: str | None) -> Trajectories:
     """`data`, recording `env` in place of its own environment."""
     from rdt.datasets.trajectories import ENV_EXTRAS
     from rdt.tasks import find_task, fit_to_task
@@ -259,7 +259,7 @@ def _with_env(data: "Trajectories", env: str | None) -> "Trajectories":
     return replace(fit_to_task(data, task), env_id=task.env_id if task else None, extras=extras)
 
 
-def report_written(data: "Trajectories", path: Path, as_json: bool, **more: Any) -> None:
+def report_written(data: Trajectories, path: Path, as_json: bool, **more: Any) -> None:
     if as_json:
         sizes = {"episodes": data.episodes, "steps": data.steps}
         print_json({"path": path, "env_id": data.env_id, "not_copied": data.unread} | sizes | more)

@@ -15,7 +15,7 @@ ACTIONS = {"finished": "skip", "queued": "wait", "running": "wait"}  # else: res
 ALWAYS_SHOWN = ("algo", "dataset", "corrupt", "seed")
 
 
-def print_dry_run(store: "Store", study: "Study", as_json: bool, *, reuse: bool = True) -> None:
+def print_dry_run(store: Store, study: Study, as_json: bool, *, reuse: bool = True) -> None:
     from workbench import runner
 
     study_steps.check(study)

@@ -43,18 +43,18 @@ def noting_interrupts() -> Iterator[list[int]]:
 
 
 def follow(
-    store: "Store",
+    store: Store,
     ids: Sequence[int],
     interrupts: Sequence[int] = (),
     own: Sequence[int] = (),
     timeout: float | None = None,
-) -> "list[Run]":
+) -> list[Run]:
     """Wait for runs. An interrupt stops those that are this command's `own`; a second kills."""
     from workbench import runner
 
     obstacles: set[str] = set()
 
-    def tell(runs: "list[Run]") -> None:
+    def tell(runs: list[Run]) -> None:
         for obstacle in {run.stage for run in runs if run.stage and run.status == "queued"}:
             if obstacle not in obstacles:
                 obstacles.add(obstacle)
@@ -73,7 +73,7 @@ def follow(
 
 
 @contextmanager
-def _showing_progress() -> "Iterator[Callable[[list[Run]], None]]":
+def _showing_progress() -> Iterator[Callable[[list[Run]], None]]:
     """Bars in a terminal. Elsewhere, a line for each change of state and each quarter done."""
     from rich.live import Live
 
@@ -87,7 +87,7 @@ def _showing_progress() -> "Iterator[Callable[[list[Run]], None]]":
 
     told: dict[int, str] = {}
 
-    def tell(runs: "list[Run]") -> None:
+    def tell(runs: list[Run]) -> None:
         for run in runs:
             quarters = 4 * run.step // run.steps
             news = f"{25 * quarters}% done" if quarters and state(run) == "running" else state(run)
@@ -98,7 +98,7 @@ def _showing_progress() -> "Iterator[Callable[[list[Run]], None]]":
     yield tell
 
 
-def _bars(runs: "list[Run]") -> "Table":
+def _bars(runs: list[Run]) -> Table:
     from rich.progress_bar import ProgressBar
     from rich.table import Table
 
@@ -121,7 +121,7 @@ def _bars(runs: "list[Run]") -> "Table":
     return table
 
 
-def print_result(store: "Store", runs: "list[Run]", as_json: bool, *, single: bool) -> None:
+def print_result(store: Store, runs: list[Run], as_json: bool, *, single: bool) -> None:
     """`single` asks for one run in full, rather than a list."""
     if as_json:
         print_json(details(store, runs[0]) if single and runs else list(map(summary, runs)))
@@ -132,7 +132,7 @@ def print_result(store: "Store", runs: "list[Run]", as_json: bool, *, single: bo
 
 
 def exit_unless_finished(
-    runs: "list[Run]", ids: Sequence[int], interrupts: Sequence[int] = ()
+    runs: list[Run], ids: Sequence[int], interrupts: Sequence[int] = ()
 ) -> None:
     unfinished = [run for run in runs if run.status != "finished"]
     by_cause: dict[tuple[str, str], list[int]] = {}

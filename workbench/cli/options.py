@@ -56,7 +56,7 @@ StudyFilter = Annotated[Texts, _filter("--study", "NAME", "Only the runs of this
 WhereFilter = Annotated[Texts, _filter("--where", "KEY=VALUE", "Only runs with this setting.")]
 
 
-def open_store() -> "Store":
+def open_store() -> Store:
     """The store, with the states of its runs brought up to date."""
     from workbench.runner import tend
     from workbench.store import Store
@@ -66,7 +66,7 @@ def open_store() -> "Store":
     return store
 
 
-def make_filter(**given: list[str] | None) -> "Filter":
+def make_filter(**given: list[str] | None) -> Filter:
     """From the filter options, by the names of `Filter`'s fields. Commas part alternatives."""
     from workbench.store import Filter
 
@@ -76,7 +76,7 @@ def make_filter(**given: list[str] | None) -> "Filter":
     return Filter(**values).check()
 
 
-def select_runs(store: "Store", references: Texts, **filters: Texts) -> "list[Run]":
+def select_runs(store: Store, references: Texts, **filters: Texts) -> list[Run]:
     """The runs named, or all if none is, that pass the filters."""
     wanted = make_filter(**filters)
     for study in wanted.study:

@@ -18,7 +18,7 @@ UNLIMITED_WIDTH = 10_000
 LONG_TABLE = 600  # cells
 
 
-def console(*, stderr: bool = False) -> "Console":
+def console(*, stderr: bool = False) -> Console:
     """A console that folds no line when it writes to a file or a pipe."""
     from rich.console import Console
 

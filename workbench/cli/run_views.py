@@ -30,12 +30,12 @@ STYLES = {
 }
 
 
-def summary(run: "Run") -> dict[str, Any]:
+def summary(run: Run) -> dict[str, Any]:
     corrections = {element: vars(score) for element, score in run.corrections.items()}
     return {key: getattr(run, key) for key in SUMMARY_KEYS} | {"corrections": corrections}
 
 
-def details(store: "Store", run: "Run") -> dict[str, Any]:
+def details(store: Store, run: Run) -> dict[str, Any]:
     evaluations = store.evaluations([run.id]) + store.evaluations([run.id], "eval")
     return (
         summary(run)
@@ -45,7 +45,7 @@ def details(store: "Store", run: "Run") -> dict[str, Any]:
     )
 
 
-def _by_split(store: "Store", run: "Run") -> dict[str, Any]:
+def _by_split(store: Store, run: Run) -> dict[str, Any]:
     """The latest success rate on each split, where the task has several."""
     latest = store.evaluations([run.id], latest=True)
     success, gap = {one.split: one.success_rate for one in latest if one.split}, None
@@ -63,7 +63,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def result(run: "Run", bare_score: bool = False) -> str | None:
+def result(run: Run, bare_score: bool = False) -> str | None:
     """The run's best kind of figure, named, since only a score may be called a score."""
     if run.score is not None:
         return f"{'' if bare_score else 'score '}{run.score:.1f}"
@@ -74,7 +74,7 @@ def result(run: "Run", bare_score: bool = False) -> str | None:
     return None if run.action_error is None else f"action error {run.action_error:.4g}"
 
 
-def state(run: "Run") -> str:
+def state(run: Run) -> str:
     if run.status != "running":
         return run.status
     if run.stopping:
@@ -82,7 +82,7 @@ def state(run: "Run") -> str:
     return "running" if run.stage in (None, "training") else str(run.stage)
 
 
-def print_runs(runs: Sequence["Run"]) -> None:
+def print_runs(runs: Sequence[Run]) -> None:
     """A table, without the columns that are empty throughout."""
     from rich.text import Text
 
@@ -110,7 +110,7 @@ def print_runs(runs: Sequence["Run"]) -> None:
     print_table(shown, cells, right=("Id", "Seed", "Done", "Left", scored))
 
 
-def _telling_settings(runs: Sequence["Run"]) -> list[str]:
+def _telling_settings(runs: Sequence[Run]) -> list[str]:
     """The chosen settings that tell apart runs whose other cells are alike, if they are few."""
     alike: dict[tuple[object, ...], dict[str, Run]] = {}
     for run in runs:
@@ -126,7 +126,7 @@ def _telling_settings(runs: Sequence["Run"]) -> list[str]:
     return sorted(telling) if len(telling) <= MOST_SETTINGS else []
 
 
-def print_run(store: "Store", run: "Run", *, in_full: bool = False) -> None:
+def print_run(store: Store, run: Run, *, in_full: bool = False) -> None:
     from rich.text import Text
 
     final = run.status == "finished"

@@ -59,7 +59,7 @@ def list_runs(
         say("No run matches." if store.ids() else "No runs yet. Try `workbench demo`.")
 
 
-def _sorted(runs: "list[Run]", order: str) -> "list[Run]":
+def _sorted(runs: list[Run], order: str) -> list[Run]:
     """Runs that lack the value come last, in either direction."""
     if (key := order.removeprefix("-")) not in SUMMARY_KEYS:
         raise unknown("key", key, SUMMARY_KEYS)
@@ -146,7 +146,7 @@ def wait(
     exit_unless_finished(ended, ids)
 
 
-def _chosen(store: "Store", runs: Texts, everything: bool, **filters: Texts) -> list[int]:
+def _chosen(store: Store, runs: Texts, everything: bool, **filters: Texts) -> list[int]:
     if not (runs or everything or any(filters.values())):
         raise InputError("Say which runs: by id or name, with a filter, or --all.")
     return [run.id for run in select_runs(store, runs, **filters)]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from workbench.store import Store
 
 
-def check(study: "Study") -> None:
+def check(study: Study) -> None:
     """A mistake in either table is better refused now than after the runs."""
     if "report" in study.metadata:
         from workbench.analysis.views import Outline
@@ -23,7 +23,7 @@ def check(study: "Study") -> None:
         evaluation_request(study)
 
 
-def finish(store: "Store", study: "Study", ids: list[int], waited: bool) -> bool:
+def finish(store: Store, study: Study, ids: list[int], waited: bool) -> bool:
     """Once the runs have ended, do the evaluations. Returns whether none failed."""
     errors = {}
     if "evaluate" in study.metadata and waited:

@@ -206,7 +206,7 @@ def demo(
     run_app(watch=ids)
 
 
-def _save(study: "Study", path: Path, force: bool, as_json: bool) -> None:
+def _save(study: Study, path: Path, force: bool, as_json: bool) -> None:
     from workbench import runner
 
     runs = len(runner.plan_study(study, download=False))
@@ -216,7 +216,7 @@ def _save(study: "Study", path: Path, force: bool, as_json: bool) -> None:
         print_json({"path": path.absolute(), "runs": runs})
 
 
-def _plan(study: "Study") -> "list[Planned]":
+def _plan(study: Study) -> list[Planned]:
     from workbench import runner
 
     with showing_stages() as listener:
@@ -227,11 +227,11 @@ def _plan(study: "Study") -> "list[Planned]":
 
 
 def _carry_out(
-    store: "Store",
-    study: "Study",
+    store: Store,
+    study: Study,
     detach: bool,
     as_json: bool,
-    destination: "Destination | None" = None,
+    destination: Destination | None = None,
     *,
     reuse: bool = True,
     name: str = "",
@@ -264,7 +264,7 @@ def _carry_out(
     return ids
 
 
-def _say_new_messages(runs: "list[Run]", told: set[str]) -> None:
+def _say_new_messages(runs: list[Run], told: set[str]) -> None:
     for message in dict.fromkeys(message for run in runs for message in run.messages):
         if message not in told:
             say(message)

@@ -66,7 +66,7 @@ def tune(
 
     with showing_stages() as listener, noting_interrupts() as interrupts:
 
-        def tell(search: "Search", total: int) -> None:
+        def tell(search: Search, total: int) -> None:
             nonlocal told
             ended = {trial.number for trial in search.trials if trial.status != "running"}
             for number in sorted(ended - told) if told is not None else ():
@@ -100,20 +100,20 @@ def tune(
         raise typer.Exit(1)
 
 
-def _outcome(trial: "Trial", total: int) -> str:
+def _outcome(trial: Trial, total: int) -> str:
     settings = " ".join(f"{key}={setting_text(x)}" for key, x in trial.settings.items())
     result = f"failed: {trial.error}" if trial.value is None else f"{trial.value:.4g}"
     return f"Trial {trial.number} of {total} ({settings}): {result}"
 
 
-def _print_search(search: "Search", study: "Study", flags: list[str], as_json: bool) -> None:
+def _print_search(search: Search, study: Study, flags: list[str], as_json: bool) -> None:
     from dataclasses import asdict, replace
 
     from workbench import runner
     from workbench.analysis.importance import importance, trial_table
     from workbench.runner.tuning import applicable
 
-    def record(trial: "Trial") -> dict[str, Any]:
+    def record(trial: Trial) -> dict[str, Any]:
         return asdict(trial) | {"value": trial.value}
 
     shares, best = importance(search), next(iter(search.ranked), None)

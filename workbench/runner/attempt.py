@@ -39,7 +39,7 @@ def ending_of(work: Callable[[], bool]) -> Ending:
 
 
 def train(
-    run: Run, folder: Path, device: str, recorder: Recorder, source: "Trajectories | None" = None
+    run: Run, folder: Path, device: str, recorder: Recorder, source: Trajectories | None = None
 ) -> bool:
     """Whether the run reached its end. Without `source`, it reads its dataset itself."""
     # Importing torch makes a great many objects and no garbage, so collecting only slows it.

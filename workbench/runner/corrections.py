@@ -119,7 +119,7 @@ def changes(
             part.corrected[rows].tolist(),
             [None] * len(rows) if part.clean is None else part.clean[rows].tolist(),
         )
-        found += map(Change, *columns)
+        found += map(Change, *columns, strict=True)
     return sorted(found, key=lambda change: (change.episode, change.step))
 
 

@@ -35,7 +35,7 @@ class Estimate:
         return sum(self.each)
 
 
-def estimate(store: Store, plans: Sequence["Plan"], *, reuse: bool = True) -> Estimate:
+def estimate(store: Store, plans: Sequence[Plan], *, reuse: bool = True) -> Estimate:
     """With `reuse`, for the work that is left: a plan whose run has finished costs nothing."""
     earlier: dict[tuple[str, str], list[Run]] = defaultdict(list)
     progress: dict[str, float] = defaultdict(float)
@@ -67,7 +67,7 @@ def _kind(device: str) -> str:
 
 
 def _seconds(
-    plan: "Plan", spec: Mapping[str, Any], kind: str, recent: list[Run]
+    plan: Plan, spec: Mapping[str, Any], kind: str, recent: list[Run]
 ) -> tuple[float, bool]:
     """With whether any earlier run stands behind the figure."""
     if alike := [run for run in recent if run.group_id == plan.group and run.status == "finished"]:

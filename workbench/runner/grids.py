@@ -22,7 +22,7 @@ class Point(NamedTuple):
 
 
 class Planned(NamedTuple):
-    plan: "Plan"
+    plan: Plan
     labels: tuple[str, ...]  # of every point that means this run
 
 
@@ -139,7 +139,7 @@ def plan_study(
     return sorted(found.values(), key=lambda each: each.plan.spec.seed)
 
 
-def _guess(choices: dict[str, Any]) -> "Plan":
+def _guess(choices: dict[str, Any]) -> Plan:
     from rdt.planning import Plan
 
     spec = resolve(choices, Situation())

@@ -65,7 +65,7 @@ def check_request(run: Run, request: Request) -> RunSpec:
     return spec.parse(run.spec | {key: new for key, new in changes.items() if new is not None})
 
 
-def reopen(store: Store, run: Run, spec: RunSpec, listener: Listener) -> "tuple[Policy, Prepared]":
+def reopen(store: Store, run: Run, spec: RunSpec, listener: Listener) -> tuple[Policy, Prepared]:
     """A finished run's policy, and its task and data before corruption."""
     # A Minari id means the dataset in the root that the run was queued with.
     root = run.launch.get("variables", {}).get("MINARI_DATASETS_PATH")

@@ -71,7 +71,7 @@ class Run:
     def _parse(self, column: str) -> Any:
         try:
             return json.loads(getattr(self, f"_{column}"))
-        except (TypeError, ValueError):  # other tools may write to the file
+        except TypeError, ValueError:  # other tools may write to the file
             raise InputError(
                 f"In the database, {column} of run {self.id} is not JSON. Restore a backup, or "
                 f"delete the run: workbench runs delete {self.id}"

@@ -1,7 +1,7 @@
 """Questions that are asked in front of a page."""
 
 from collections.abc import Mapping
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,10 +14,8 @@ from workbench.tui.widgets.panes import Pane
 from workbench.tui.widgets.table import Column, Table
 from workbench.tui.widgets.text import muted, paragraphs
 
-Answer = TypeVar("Answer")
 
-
-class Dialog(ModalScreen[Answer | None]):
+class Dialog[Answer](ModalScreen[Answer | None]):
     """Escape dismisses it with None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]

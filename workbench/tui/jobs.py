@@ -14,14 +14,13 @@ from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryFile
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from textual.dom import DOMNode
 
 from rdt.errors import InputError
 from workbench.store import default_home
 
-Result = TypeVar("Result")
 Calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 # What can go wrong outside the program. Anything else is a fault in it.
 EXPECTED = (InputError, OSError, sqlite3.Error, MemoryError)
@@ -45,7 +44,7 @@ class Job:
         Thread(target=_serve, args=[self._calls], daemon=True).start()
         weakref.finalize(self, self._calls.put, None)
 
-    def start(
+    def start[Result](
         self,
         work: Callable[[], Result],
         then: Callable[[Result], object],

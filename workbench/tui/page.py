@@ -15,7 +15,7 @@ from rdt.files import full_path
 from workbench.store import Store
 from workbench.tui.bars import KeyBar, TopBar
 from workbench.tui.dialogs import Ask, Confirm
-from workbench.tui.jobs import Job, Result
+from workbench.tui.jobs import Job
 from workbench.tui.widgets.panes import Pane
 
 if TYPE_CHECKING:
@@ -79,7 +79,9 @@ class Page(Screen[None]):
         self.top_bar.count(self.workbench.runs.values())
         self.update_page()
 
-    def do(self, work: Callable[[], Result], then: Callable[[Result], object] | str = "") -> None:
+    def do[Result](
+        self, work: Callable[[], Result], then: Callable[[Result], object] | str = ""
+    ) -> None:
         """Change something, in the background. `then` may be what to tell the user afterwards."""
 
         def done(result: Result) -> None:

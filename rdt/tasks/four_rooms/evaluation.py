@@ -25,7 +25,7 @@ SIDE_BY_SIDE = 4096  # steps in the windows of one forward pass
 
 
 def evaluate(
-    policy: "Policy",
+    policy: Policy,
     task: Task,
     data: Trajectories,
     *,

@@ -99,7 +99,7 @@ def test_a_hopper_runs_log_is_what_the_simulator_does(cli, finished, task_file, 
     assert (data.env_id, data.terminated.tolist()) == ("Hopper-v5", [True, True])
     env = gymnasium.make(data.env_id).unwrapped
     env.reset(seed=0)
-    env.set_state(np.append(0, data.observations[0, :5]), data.observations[0, 5:])
+    env.set_state(np.r_[0, data.observations[0, :5]], data.observations[0, 5:])
     view, reward, *_ = env.step(data.actions[0])
     np.testing.assert_allclose([*view, reward], [*data.observations[1], data.rewards[0]], atol=1e-4)
 

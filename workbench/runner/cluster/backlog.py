@@ -27,7 +27,7 @@ class Demand(NamedTuple):
     gpu_share: float
 
     @classmethod
-    def of(cls, run: Run) -> "Demand":
+    def of(cls, run: Run) -> Demand:
         return cls(wanted_device(run), run.spec["threads"], run.launch["gpu_share"])
 
     def resources(self, nodes: Nodes) -> Resources:

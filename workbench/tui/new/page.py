@@ -49,7 +49,7 @@ class Outlook:
     @classmethod
     def of(
         cls, store: Store, study: runner.Study, destination: runner.Destination | None = None
-    ) -> "Outlook":
+    ) -> Outlook:
         # Checking the environment may load a simulator, so it waits for the launch.
         plans = [each.plan for each in runner.plan_study(study, download=False, check_env=False)]
         existing = runner.existing_runs(store, plans).values()

@@ -102,7 +102,7 @@ class Layout:
     varied: tuple[str, ...] = ()  # chosen settings that tell runs apart, and have no column
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Layout":
+    def of(cls, runs: Sequence[Run]) -> Layout:
         def widest(texts: set[str]) -> int:
             return max(map(cell_len, texts), default=0)
 

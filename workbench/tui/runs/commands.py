@@ -116,7 +116,7 @@ class RunCommands(Page):
         )
 
     def action_slots(self) -> None:
-        def ask(loads: "list[runner.Load]") -> None:
+        def ask(loads: list[runner.Load]) -> None:
             fields = {load.device: str(load.slots) for load in loads}
             dialog = Ask("Slots", fields, "How many runs each device trains at once.")
             self.ask(dialog, lambda answers: self.do(lambda: write(fields, answers)))

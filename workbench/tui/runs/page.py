@@ -144,7 +144,7 @@ class RunsPage(RunCommands):
         self.viewer.tick()
         self._measuring.start(lambda: runner.device_loads(self.store), self._show_loads)
 
-    def _show_loads(self, loads: "list[runner.Load]") -> None:
+    def _show_loads(self, loads: list[runner.Load]) -> None:
         self._loads = dotted(*map(_load, loads))
         self._show_status()
 
@@ -205,7 +205,7 @@ class RunsPage(RunCommands):
         await self.viewer.charts.run_action(action)
 
 
-def _load(load: "runner.Load") -> Content:
+def _load(load: runner.Load) -> Content:
     parts = [f"{load.used}/{load.slots} slots"]
     if load.busy is not None:
         parts.append(f"{load.busy:.0%}")

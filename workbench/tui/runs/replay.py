@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
     number: int
     episode: Episode
 
-    def paths(self) -> "Replay":
+    def paths(self) -> Replay:
         from rdt.tasks.four_rooms.results import replay
 
         return replay(self.episode.details)
@@ -155,7 +155,7 @@ def _steps(task: Attempt) -> Content:
 
 
 def _grid(
-    paths: "Replay", title: str, poses: Sequence[Pose], step: int | None, colour: str, scale: int
+    paths: Replay, title: str, poses: Sequence[Pose], step: int | None, colour: str, scale: int
 ) -> list[Content]:
     """The maze after `step` of `poses`, with cells 2 × `scale` wide and `scale` high."""
     walked = poses if step is None else poses[: step + 1]

@@ -43,7 +43,7 @@ class Viewer(TabbedPane):
         self._shown: object = None
 
     @cached_property
-    def _curves(self) -> "Curves":
+    def _curves(self) -> Curves:
         from workbench.tui.runs.curves import Curves  # so that the first frame needs no numpy
 
         return Curves(self._store)

@@ -49,7 +49,7 @@ class Charts(Widget, can_focus=True):
         self._lines: list[Strip] = []
         self._drawn_for: object = None
 
-    def show(self, plots: "Sequence[Plot]", placeholder: Content | str = "") -> None:
+    def show(self, plots: Sequence[Plot], placeholder: Content | str = "") -> None:
         """`placeholder` stands in when there are no plots."""
         self.plots = plots
         self._placeholder = muted(placeholder) if isinstance(placeholder, str) else placeholder

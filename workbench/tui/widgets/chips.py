@@ -34,10 +34,10 @@ class Chips(Widget, can_focus=True):
 
     @dataclass
     class Changed(Message):
-        chips: "Chips"
+        chips: Chips
 
         @property
-        def control(self) -> "Chips":
+        def control(self) -> Chips:
             return self.chips
 
     def __init__(

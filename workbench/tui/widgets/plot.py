@@ -50,7 +50,7 @@ class Axis:
     log: bool = False
 
     @classmethod
-    def covering(cls, arrays: Sequence[ArrayLike], log: bool = False) -> "Axis | None":
+    def covering(cls, arrays: Sequence[ArrayLike], log: bool = False) -> Axis | None:
         """None if no value can be drawn."""
         values = _scaled(np.concatenate([[], *arrays]), log)
         values = values[np.isfinite(values)]
@@ -62,7 +62,7 @@ class Axis:
             low, high = low - margin, high + margin
         return cls(low, high, log)
 
-    def stretched_towards(self, arrays: Sequence[ArrayLike]) -> "Axis":
+    def stretched_towards(self, arrays: Sequence[ArrayLike]) -> Axis:
         """At most three times as long, since two seeds give bands that would flatten any curve."""
         other, length = Axis.covering(arrays, self.log) or self, self.high - self.low
         low = max(min(other.low, self.low), self.low - length)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -17,14 +17,13 @@ from textual.visual import Visual
 
 from workbench.tui.widgets.text import elided, plain
 
-Row = TypeVar("Row")
 GAP = 2
 MEASURED_ROWS = 100
 NARROWEST, WIDEST = 14, 64  # of a column that is sized by its cells
 
 
 @dataclass(frozen=True)
-class Column(Generic[Row]):
+class Column[Row]:
     title: str
     cell: Callable[[Row], Content | str]  # a string is shown as it is
     width: int | None = None  # by default that of the widest among the first cells
@@ -36,7 +35,7 @@ class Column(Generic[Row]):
         return plain(cell) if isinstance(cell, str) else cell
 
 
-class Table(ScrollView, Generic[Row], can_focus=True):
+class Table[Row](ScrollView, can_focus=True):
     ALLOW_MAXIMIZE = False  # its pane is maximised instead
     ALLOW_SELECT = False
     BINDING_GROUP_TITLE = "Table"
@@ -55,10 +54,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     @dataclass
     class Event(Message):
-        table: "Table[Any]"
+        table: Table[Any]
 
         @property
-        def control(self) -> "Table[Any]":
+        def control(self) -> Table[Any]:
             return self.table
 
     class Moved(Event):
