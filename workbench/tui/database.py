@@ -56,6 +56,7 @@ class DatabasePage(Page):
         self._history: list[str] = []
         self._recalled = 0
         self._asked = object()  # a query is cancelled when this is no longer its own
+        self._away = True
         self._job = Job(self)
 
     def body(self) -> ComposeResult:
@@ -72,13 +73,20 @@ class DatabasePage(Page):
 
     def on_screen_suspend(self) -> None:
         if self.workbench.page is not self:
-            self._asked = object()
+            self._asked, self._away = object(), True
+
+    def update_page(self) -> None:
+        """Coming into view, a table is read again. A user's own query may be slow, so it is not."""
+        away, self._away = self._away, False
+        relation = self.relations.current
+        if away and relation and self.sql.value == _whole(relation):
+            self.action_again()
 
     @on(Table.Moved, "#relations Table")
     def _browse(self) -> None:
         if relation := self.relations.current:
             self.schema.update(paragraphs(relation.sql).highlight_regex("--.*", style="$muted"))
-            self.sql.value = f"select * from {relation.name}"
+            self.sql.value = _whole(relation)
             self.sql.cursor_position = len(self.sql.value)
             self.action_again()
 
@@ -146,6 +154,10 @@ class DatabasePage(Page):
                 self._recalled = max(min(self._recalled + step, len(self._history) - 1), 0)
             self.sql.value = self._history[self._recalled]
             self.sql.cursor_position = len(self.sql.value)
+
+
+def _whole(relation: Relation) -> str:
+    return f"select * from {relation.name}"
 
 
 def _name(relation: Relation) -> Content:
