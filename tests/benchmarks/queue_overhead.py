@@ -23,11 +23,12 @@ from workbench.store import Store, record_events
 from workbench.store.lifecycle import is_stopping
 
 
-def first_update(store, dataset):
+def first_update(store, dataset, algo):
     """Seconds from typing `workbench train` until its first update is in the database."""
     began, run_id = time.perf_counter(), max(store.ids(), default=0) + 1
     # A run of 200 updates reports every one.
     command = [sys.executable, "-m", "workbench", "train", dataset, "--steps", "200", "--detach"]
+    command += ["--algo", algo]
     environment = os.environ | {"WORKBENCH_HOME": str(store.home)}
     subprocess.run(command, env=environment, capture_output=True, check=True)
     while not (run := store.run(run_id)).step:
@@ -67,7 +68,8 @@ def logging_share(store, dataset):
 if __name__ == "__main__":
     dataset = sys.argv[1] if sys.argv[1:] else "hopper-replay"
     with tempfile.TemporaryDirectory() as home, Store(Path(home)) as store:
-        waits = [first_update(store, dataset) for _ in range(3)]
+        for algo in ("rdt", "rdt-auto"):  # the second audits the data first
+            wait = statistics.median(first_update(store, dataset, algo) for _ in range(3))
+            print(f"From the command to {algo}'s first update: {wait:.2f} s")
         share = logging_share(store, dataset)
-    print(f"From the command to its first update: {statistics.median(waits):.2f} s")
     print(f"Logging: {share:.2%} of training")
