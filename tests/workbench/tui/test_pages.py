@@ -199,7 +199,7 @@ async def test_the_sql_box_reads_and_cannot_write(opened, made_up, store):
 async def test_a_table_is_read_again_when_the_database_comes_into_view(opened, made_up):
     async with opened() as user:
         for count in (1, 2):
-            made_up()
+            made_up(seed=count)
             await user.press("5")
             assert len(user.app.screen.rows.rows) == count
             await user.press("2")
