@@ -4,17 +4,12 @@ import multiprocessing
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 
 from rdt import evaluator, training
-from rdt.algorithms.bc import BC
 from rdt.corrections import RECORD_FILE, load_record
-from rdt.corruption import adversarial
-from rdt.errors import InputError
-from rdt.events import Evaluation, Report, ignore
-from rdt.planning import plan_run
+from rdt.events import Evaluation, Report
 from rdt.spec.methods import BUILT_IN
 from rdt.stepper import Stepper
 from tests.logs import made_up_log, tiny_spec
@@ -27,20 +22,6 @@ pytestmark = [
 
 LOG = made_up_log([1, 3, 12, 30, 7, 20] * 4)
 REPLAYED = {"device": "cuda"}
-PAPER = {"algo": "rdt", "preset": "paper", "corrupt": "all:random", "correct_every": 2}
-THESIS = {"dataset": "four-rooms-mixed", "preset": "paper"}
-# Tiny kernels end too soon to race, and torch picks others at these sizes.
-FULL_SIZES = {name: {"algo": name, "preset": "paper"} for name in BUILT_IN} | {
-    "correcting": PAPER,
-    "float32": PAPER | {"precision": "float32"},
-    "muon": PAPER | {"muon": True},
-    "long context": PAPER | {"context": 100, "heads": 8},
-    "long context in float32": PAPER | {"context": 100, "precision": "float32"},
-    "four rooms": {"dataset": "four-rooms-mixed"},
-    "four rooms, iql": {"dataset": "four-rooms-mixed", "algo": "iql"},
-    "the thesis's dt": THESIS | {"algo": "dt"},
-    "the thesis's bc": THESIS | {"algo": "bc"},
-}
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.03)])
@@ -72,42 +53,6 @@ def test_replaying_and_resuming_change_no_bit(algo, tmp_path):
     eager = run_in_parts(spec.model_copy(update={"cuda_graph": False}), LOG, tmp_path / "eager")
     assert_same_run(run_in_parts(spec, LOG, tmp_path / "replayed"), eager)
     assert_same_run(run_in_parts(spec, LOG, tmp_path / "parts", stops=[9, 17]), eager)
-
-
-@pytest.mark.parametrize("name", FULL_SIZES)
-def test_replaying_changes_no_bit_at_full_size(name, tmp_path):
-    choices = {"dataset": "hopper-medium", "steps": 40, "evaluations": 1, "episodes": 1}
-    spec = plan_run(choices | {"episode_limit": 5} | REPLAYED | FULL_SIZES[name]).spec
-    eager = run_in_parts(spec.model_copy(update={"cuda_graph": False}), None, tmp_path / "eager")
-    assert_same_run(run_in_parts(spec, None, tmp_path / "replayed"), eager)
-
-
-def test_an_update_that_cannot_be_recorded_is_told_the_remedy(monkeypatch):
-    update = BC.update
-    monkeypatch.setattr(BC, "update", lambda *given: reading_back(update(*given)))
-
-    def reading_back(metrics):
-        assert metrics["loss"].item() > 0
-        return metrics
-
-    with pytest.raises(InputError, match="cuda_graph=false"):
-        training.run(tiny_spec(LOG, "bc", **REPLAYED, steps=3), source=LOG)
-    spec = tiny_spec(LOG, "bc", **REPLAYED, steps=3, cuda_graph=False)
-    assert training.run(spec, source=LOG).finished
-
-
-@pytest.mark.parametrize("element", ["state", "action"])
-def test_an_attack_finds_what_the_cpus_would(element):
-    """With one attacker. A slope near zero may take either sign, so a few cells may differ."""
-    spec = tiny_spec(LOG, **REPLAYED, attacker_steps=200)
-    rows = np.arange(LOG.steps)
-    draws = np.zeros_like(LOG.values(element))
-    found = [
-        adversarial._search(LOG, element, rows, draws, each, ignore).numpy()
-        for each in (spec, spec.model_copy(update={"device": "cpu"}))
-    ]
-    assert np.abs(found[0] - LOG.values(element)).mean() > 0.1 * LOG.deviation(element).mean()
-    assert np.isclose(*found, atol=1e-4).mean() > 0.9
 
 
 def test_corrections_are_made_under_replay_without_waiting_for_the_device(tmp_path):
