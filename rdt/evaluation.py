@@ -141,12 +141,12 @@ def held_out_error(policy: Policy, held_out: Trajectories) -> Outcome:
     """
     count = min(held_out.steps, HELD_OUT_STEPS)
     rows = np.arange(count) * held_out.steps // count
-    chosen, logged = _imitate(policy, held_out, rows), held_out.actions[rows]
+    chosen, logged = imitate(policy, held_out, rows), held_out.actions[rows]
     errors = chosen != logged if held_out.discrete else np.square(chosen - logged, dtype=float)
     return Outcome(action_error=float(errors.mean()))
 
 
-def _imitate(policy: Policy, data: Trajectories, rows: NDArray[np.int64]) -> NDArray[Any]:
+def imitate(policy: Policy, data: Trajectories, rows: NDArray[np.int64]) -> NDArray[Any]:
     """The policy's most likely actions in those rows. Windows of one length form a batch."""
     import torch
 

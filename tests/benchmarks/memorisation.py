@@ -11,22 +11,8 @@ import sys
 import numpy as np
 
 from rdt import load_dataset, load_policy
+from rdt.evaluation import imitate
 from rdt.preparation import prepare
-
-
-def predicted_actions(policy, data):
-    """The action that the policy takes at each row, after the logged rows before it."""
-    predicted = np.empty_like(data.actions)
-    rows, ends = data.starts[:-1], data.starts[1:]
-    rollout = policy.start(data.episodes)
-    while len(rows):
-        # The first step ignores its predecessor, which belongs to another episode.
-        before = data.rewards[rows - 1], data.actions[rows - 1]
-        predicted[rows] = rollout.act(data.values("state")[rows], *before)
-        going_on = rows + 1 < ends
-        rollout.keep(going_on)
-        rows, ends = rows[going_on] + 1, ends[going_on]
-    return predicted
 
 
 def main(dataset, *folders):
@@ -36,7 +22,7 @@ def main(dataset, *folders):
         prepared = prepare(spec, load_dataset(dataset, columns=spec.columns))
         attacked, clean = prepared.masks["action"], prepared.clean.actions
         attack = (prepared.given.actions - clean)[attacked]
-        departure = predicted_actions(policy, prepared.given) - clean
+        departure = imitate(policy, prepared.given, np.arange(len(clean))) - clean
         repeated = (departure[attacked] * attack).sum() / np.square(attack).sum()
         print(
             f"{spec.algo}: repeats {repeated:.2f} of the attack, whose mean square is "
